@@ -1,0 +1,1 @@
+"""The expert: the network, tree search and the exact solver together."""

@@ -1,0 +1,1 @@
+"""Easy, Medium, Hard and the other agents that follow fixed rules."""

@@ -1,0 +1,137 @@
+"""Random, Easy and Medium: the agents that look no further than the next player's boxes."""
+
+from typing import Any
+
+from dab_agents.agent import Agent
+from dab_env.batch import Batch, batch_records
+from dab_env.chains import CHAINS, find_chains, gift
+from dab_env.geometry import MAX_BOXES
+from dab_env.jit import Array, Record, inlined, kernel, new_record
+from dab_env.rules import fewest_open_sides
+from dab_env.seeds import below, uniform
+
+RANDOM, EASY, MEDIUM = range(3)
+
+EASY_TAKES = 0.6
+"""How often Easy takes a box that is there for the taking."""
+EASY_TAKES_CARE = 0.5
+"""How often Easy looks for a safe line before it draws."""
+
+NO_LINE = -1
+
+
+@inlined
+def _pick(board: Record, state: Record, fewest: int, most: int, chance: float) -> int:
+    """The line at `chance`, from 0 to 1, among those whose `fewest_open_sides` is in a range."""
+    count = 0
+    for line in range(board.lines):
+        sides = fewest_open_sides(board, state, line)
+        count += (state.drawn[line] == 0) & (fewest <= sides) & (sides <= most)
+    if count == 0:
+        return NO_LINE
+    skip, line = int(chance * count), -1
+    while skip >= 0:
+        line += 1
+        sides = fewest_open_sides(board, state, line)
+        skip -= (state.drawn[line] == 0) & (fewest <= sides) & (sides <= most)
+    return line
+
+
+@kernel
+def any_line(board: Record, state: Record, seed: Any) -> int:
+    """A random undrawn line."""
+    return _pick(board, state, 1, 4, uniform(seed, 0))
+
+
+@kernel
+def any_capture(board: Record, state: Record, seed: Any) -> int:
+    """A random line that closes a box, or NO_LINE."""
+    return _pick(board, state, 1, 1, uniform(seed, 0))
+
+
+@kernel
+def any_safe_line(board: Record, state: Record, seed: Any) -> int:
+    """A random safe line, or NO_LINE."""
+    return _pick(board, state, 3, 4, uniform(seed, 0))
+
+
+@kernel
+def easy_line(board: Record, state: Record, seed: Any) -> int:
+    """Sometimes takes a box, sometimes avoids a third side, and otherwise draws anywhere."""
+    line = NO_LINE
+    if uniform(seed, 1) < EASY_TAKES:
+        line = any_capture(board, state, seed)
+    if line == NO_LINE and uniform(seed, 2) < EASY_TAKES_CARE:
+        line = any_safe_line(board, state, seed)
+    if line == NO_LINE:
+        line = _pick(board, state, 2, 4, uniform(seed, 0))
+    return any_line(board, state, seed) if line == NO_LINE else line
+
+
+@kernel
+def medium_line(board: Record, state: Record, chains: Record, seed: Any) -> int:
+    """Takes a box, else draws a safe line, else gives away as few boxes as it can."""
+    line = any_capture(board, state, seed)
+    if line == NO_LINE:
+        line = any_safe_line(board, state, seed)
+    if line != NO_LINE:
+        return line
+    find_chains(board, state, chains)
+    smallest, ties = MAX_BOXES + 1, 0
+    for candidate in range(board.lines):
+        if not state.drawn[candidate]:
+            boxes = gift(state, chains, chains.of_line[candidate])
+            if boxes < smallest:
+                smallest, ties = boxes, 0
+            if boxes == smallest:
+                ties += 1
+                if below(seed, candidate, ties) == 0:
+                    line = candidate
+    return line
+
+
+@kernel
+def simple_lines(
+    level: int,
+    board: Record,
+    states: Array,
+    chains: Record,
+    games: Array,
+    seeds: Array,
+    lines: Array,
+) -> None:
+    """One level's line for each listed game."""
+    for place in range(len(games)):
+        state, seed = states[games[place]], seeds[place]
+        if level == MEDIUM:
+            lines[place] = medium_line(board, state, chains, seed)
+        elif level == EASY:
+            lines[place] = easy_line(board, state, seed)
+        else:
+            lines[place] = any_line(board, state, seed)
+
+
+class _Simple(Agent):
+    level: int
+
+    def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
+        board, states = batch_records(batch)
+        simple_lines(self.level, board, states, new_record(CHAINS), games, seeds, lines)
+
+
+class Random(_Simple):
+    """Draws any line."""
+
+    level = RANDOM
+
+
+class Easy(_Simple):
+    """Takes an available box only some of the time, and often draws a careless third side."""
+
+    level = EASY
+
+
+class Medium(_Simple):
+    """Always takes boxes, gives none away until it must, and then gives the smallest piece."""
+
+    level = MEDIUM

@@ -1,0 +1,82 @@
+"""Agents by name: `hard`, `exact:lines=32`, `ppo:runs/first,temperature=1`."""
+
+import difflib
+import importlib
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from dab_agents.agent import Agent
+from dab_env.errors import SettingError
+
+
+class Kind(NamedTuple):
+    """One kind of agent. Its class is imported only when it is asked for."""
+
+    module: str
+    factory: str
+    options: Mapping[str, Callable[[str], Any]] = {}
+    target: str | None = None
+    """The argument that takes the text before the options, for kinds that have one."""
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+KINDS = {
+    "random": Kind("heuristic.simple", "Random"),
+    "easy": Kind("heuristic.simple", "Easy"),
+    "medium": Kind("heuristic.simple", "Medium"),
+    "hard": Kind("heuristic.hard", "Hard"),
+    "exact": Kind("heuristic.exact", "Exact", {"lines": int}),
+    "ppo": Kind("ppo.agent", "PPOAgent", {"temperature": _finite}, target="path"),
+    "expert": Kind(
+        "expert.agent",
+        "Expert",
+        {"seconds": _finite, "nodes": int, "threads": int, "network": str},
+    ),
+}
+
+_OPTION = re.compile(r"\s*([a-z_]+)\s*=(.*)", re.IGNORECASE)
+
+
+def make_agent(name: str, seed: int | None = None) -> Agent:
+    """The agent with this name. One seed gives one sequence of choices."""
+    word, _, rest = str(name).strip().partition(":")
+    word = word.strip().lower()
+    if word not in KINDS:
+        close = difflib.get_close_matches(word, KINDS, 1)
+        guess = f" (did you mean {close[0]}?)" if close else ""
+        raise SettingError(f"unknown agent {name!r}{guess}: choose from {', '.join(KINDS)}")
+    kind = KINDS[word]
+    factory = getattr(importlib.import_module(f"dab_agents.{kind.module}"), kind.factory)
+    agent: Agent = factory(seed=seed, **_arguments(word, kind, rest))
+    return agent
+
+
+def _arguments(word: str, kind: Kind, text: str) -> dict[str, Any]:
+    """Options come off the end, so that a path or a command may hold commas."""
+    arguments: dict[str, Any] = {}
+    parts = text.split(",") if text.strip() else []
+    known = f"its options are {', '.join(kind.options)}" if kind.options else "it takes none"
+    while parts and (option := _OPTION.fullmatch(parts[-1])):
+        key, value = option[1].lower(), option[2].strip()
+        if key not in kind.options:
+            raise SettingError(f"{word} has no option {key!r}: {known}")
+        if key in arguments:
+            raise SettingError(f"{word}'s option {key} is given twice")
+        try:
+            arguments[key] = kind.options[key](value)
+        except ValueError:
+            wanted = "a whole number" if kind.options[key] is int else "a number"
+            raise SettingError(f"{word}'s option {key} must be {wanted}, not {value!r}") from None
+        parts.pop()
+    if parts:
+        if kind.target is None:
+            raise SettingError(f"{word} does not take {','.join(parts)!r}: {known}")
+        arguments[kind.target] = ",".join(parts).strip()
+    return arguments

@@ -1,0 +1,156 @@
+"""Many games of one size and player count, stepped together."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dab_env.errors import IllegalMoveError, SettingError, whole_number
+from dab_env.game import Game, records_of
+from dab_env.geometry import Size, board_of, check_players, line_count, parse_size
+from dab_env.jit import Array, Record
+from dab_env.rules import STATE, draw_each, reset_each
+
+MAX_GAMES = 1_000_000
+
+
+class Batch:
+    """`count` games. Where a method takes `games`, that lists some by number; the default is all.
+
+    Properties are read-only views that later steps change. Methods write into `out` if given.
+    """
+
+    def __init__(self, count: int, size: Size = 5, players: int = 2) -> None:
+        self.rows, self.cols = parse_size(size)
+        self.players = check_players(players)
+        self.line_count = line_count(self.rows, self.cols)
+        self._states = np.zeros(whole_number("the number of games", count, 1, MAX_GAMES), STATE)
+        self._every_game = np.arange(len(self._states))
+        self.reset()
+
+    @classmethod
+    def of(cls, *games: Game) -> Self:
+        """A batch of copies of `games`."""
+        if not games:
+            raise SettingError("a batch needs at least one game")
+        batch = cls(len(games), games[0].size, games[0].players)
+        for index, game in enumerate(games):
+            batch.load(index, game)
+        return batch
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def select(self, games: ArrayLike | None) -> Array:
+        """Checked game numbers, from a list of numbers, a Boolean mask, or None for all."""
+        if games is None:
+            return self._every_game
+        chosen = np.asarray(games)
+        if chosen.dtype == bool and chosen.shape == (len(self),):
+            return np.flatnonzero(chosen)
+        if chosen.size == 0:
+            return self._every_game[:0]
+        is_list = chosen.ndim == 1 and chosen.dtype.kind in "iu"
+        if not is_list or chosen.min() < 0 or chosen.max() >= len(self):
+            raise SettingError(f"games must be a mask, or numbers from 0 to {len(self) - 1}")
+        return np.ascontiguousarray(chosen, np.int64)
+
+    def reset(self, games: ArrayLike | None = None) -> None:
+        """Empties the games' boards."""
+        reset_each(*batch_records(self), self.select(games), self.players)
+
+    def step(
+        self, lines: ArrayLike, games: ArrayLike | None = None, out: Array | None = None
+    ) -> Array:
+        """Draws one line in each game, and returns how many boxes each closed, as int8.
+
+        If any line cannot be drawn, no game changes.
+        """
+        chosen, lines = self.select(games), np.asarray(lines)
+        if lines.shape != chosen.shape or (lines.size and lines.dtype.kind not in "iu"):
+            raise SettingError(f"give one line number for each of the {len(chosen)} games")
+        closed = output_array(out, chosen.shape, np.int8)
+        lines = np.ascontiguousarray(lines, np.int64)
+        refused = draw_each(*batch_records(self), chosen, lines, closed)
+        if refused >= 0:
+            line, game = lines[refused], chosen[refused]
+            fault = "already drawn" if 0 <= line < self.line_count else "off the board"
+            raise IllegalMoveError(f"line {line} is {fault} in game {game}")
+        return closed
+
+    def masks(self, out: Array | None = None) -> Array:
+        """One int8 row a game, with a 1 for each undrawn line."""
+        masks = output_array(out, (len(self), self.line_count), np.int8)
+        np.equal(self._states["drawn"][:, : self.line_count], 0, out=masks.view(bool))
+        return masks
+
+    def game(self, index: int) -> Game:
+        """A copy of one game."""
+        game = Game(self.size, self.players)
+        records_of(game)[1].base[0] = self._states[index]
+        return game
+
+    def load(self, index: int, game: Game) -> None:
+        """Replaces one game with a copy of `game`."""
+        if (game.size, game.players) != (self.size, self.players):
+            raise SettingError("the games of a batch must share one size and player count")
+        self._states[index] = records_of(game)[1]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Rows and columns of boxes."""
+        return self.rows, self.cols
+
+    @property
+    def to_move(self) -> Array:
+        """The seat that draws next in each game."""
+        return self._view("to_move")
+
+    @property
+    def lines_left(self) -> Array:
+        """How many lines are undrawn in each game."""
+        return self._view("lines_left")
+
+    @property
+    def scores(self) -> Array:
+        """Boxes by game and seat."""
+        return self._view("scores")[:, : self.players]
+
+    @property
+    def moves(self) -> Array:
+        """Each game's lines in the order drawn. The last `lines_left` of a row mean nothing."""
+        return self._view("history")[:, : self.line_count]
+
+    @property
+    def over(self) -> Array:
+        """Whether each game has ended."""
+        over: Array = self.lines_left == 0
+        return over
+
+    def win_shares(self) -> Array:
+        """By game and seat, the part of first place that the scores so far give."""
+        leading = self.scores == self.scores.max(axis=1, keepdims=True)
+        shares: Array = leading / leading.sum(axis=1, keepdims=True)
+        return shares
+
+    def _view(self, field: str) -> Array:
+        view: Array = self._states[field]
+        view.flags.writeable = False
+        return view
+
+
+def batch_records(batch: Batch) -> tuple[Record, Array]:
+    """The batch's BOARD record and live array of STATE records, for kernels."""
+    return board_of(batch.rows, batch.cols), batch._states
+
+
+def output_array(out: Array | None, shape: tuple[int, ...], dtype: Any) -> Array:
+    """The caller's array once it is known to be safe for a kernel to fill, or else a new one."""
+    if out is None:
+        return np.empty(shape, dtype)
+    fits = isinstance(out, np.ndarray) and out.shape == shape and out.dtype == dtype
+    if not (fits and out.flags.c_contiguous and out.flags.writeable):
+        raise SettingError(
+            f"out must be a writable, contiguous {np.dtype(dtype)} array of shape {shape}"
+        )
+    return out

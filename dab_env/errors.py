@@ -1,0 +1,38 @@
+"""Errors that name a mistake of the user's. The `dab` command prints them without a traceback."""
+
+import operator
+from typing import Any
+
+__all__ = ["DabError", "FormatError", "IllegalMoveError", "NotationError", "SettingError"]
+
+
+class DabError(ValueError):
+    """Bad input. The message names the cause and the remedy."""
+
+
+class SettingError(DabError):
+    """A size, player count, agent name, option or path that cannot be used."""
+
+
+class NotationError(DabError):
+    """Text or a number that names no line of this board."""
+
+
+class IllegalMoveError(DabError):
+    """A real line that cannot be drawn now, or an undo with nothing to take back."""
+
+
+class FormatError(DabError):
+    """A file that is damaged, of another kind, or from a newer version."""
+
+
+def whole_number(name: str, value: Any, least: int, most: int | None = None) -> int:
+    """`value` as an int within the bounds, or a SettingError that names the setting."""
+    try:
+        number = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or number < least or (most is not None and number > most):
+        bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
+        raise SettingError(f"{name} must be a whole number {bounds}, not {value!r}")
+    return number

@@ -1,0 +1,156 @@
+"""One game, for people and programs."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self, SupportsIndex
+
+import numpy as np
+
+from dab_env.chains import CHAINS, LOOP, OPEN_END, find_chains
+from dab_env.errors import IllegalMoveError
+from dab_env.geometry import Size, board_of, check_players, parse_size
+from dab_env.jit import Record, new_record
+from dab_env.notation import line_name, parse_line
+from dab_env.rules import NOBODY, STATE, draw, reset, undraw
+
+
+class Chain(NamedTuple):
+    """A run of boxes with at most two open sides each. Boxes are numbered row by row."""
+
+    boxes: tuple[int, ...]
+    lines: tuple[int, ...]
+    is_loop: bool
+    is_open: bool
+    """Whether the player to move can start taking it."""
+
+
+class Game:
+    """A game of Dots and Boxes, from the empty board or after `moves`.
+
+    `size` counts boxes: one number, or rows and columns. Lines, boxes and seats count from 0.
+    """
+
+    def __init__(
+        self, size: Size = 5, players: int = 2, moves: Iterable[str | SupportsIndex] = ()
+    ) -> None:
+        self.rows, self.cols = parse_size(size)
+        self.players = check_players(players)
+        self._board = board_of(self.rows, self.cols)
+        self._state = new_record(STATE)
+        # Plain views are several times quicker to read than a record's attributes.
+        self._drawn = self._state.drawn[: self._board.lines]
+        self._scores = self._state.scores[: self.players]
+        reset(self._board, self._state, self.players)
+        for move in moves:
+            self.play(move)
+
+    def play(self, move: str | SupportsIndex) -> int:
+        """Draws a line, given by name or number, and returns how many boxes it closed."""
+        line = self.line(move)
+        if self._drawn[line]:
+            if self.over:
+                raise IllegalMoveError("the game is over: every line is already drawn")
+            raise IllegalMoveError(f"{self.line_name(line)} is already drawn")
+        return draw(self._board, self._state, line)
+
+    def undo(self) -> int:
+        """Takes back the last line, and returns it."""
+        if self.lines_left == self.line_count:
+            raise IllegalMoveError("there is no move to undo")
+        return undraw(self._board, self._state)
+
+    def copy(self) -> Self:
+        """An independent game in the same position, with the same history."""
+        return type(self)(self.size, self.players, self.moves)
+
+    def legal_moves(self) -> list[int]:
+        """The undrawn lines, in order."""
+        lines: list[int] = np.flatnonzero(self._drawn == 0).tolist()
+        return lines
+
+    def safe_moves(self) -> list[int]:
+        """The undrawn lines that leave every box with at most two sides drawn."""
+        chained = {line for chain in self.chains() for line in chain.lines}
+        return [line for line in self.legal_moves() if line not in chained]
+
+    def chains(self) -> list[Chain]:
+        """Every chain and loop, however short."""
+        found = new_record(CHAINS)
+        find_chains(self._board, self._state, found)
+        of_box, of_line = found.of_box[: self.rows * self.cols], found.of_line[: self.line_count]
+        return [
+            Chain(
+                boxes=tuple(np.flatnonzero(of_box == chain).tolist()),
+                lines=tuple(np.flatnonzero(of_line == chain).tolist()),
+                is_loop=LOOP in found.ends[chain],
+                is_open=OPEN_END in found.ends[chain],
+            )
+            for chain in range(found.total)
+        ]
+
+    def line(self, move: str | SupportsIndex) -> int:
+        """The number of a line, drawn or not, given by name or number."""
+        return parse_line(self.rows, self.cols, move)
+
+    def line_name(self, move: str | SupportsIndex) -> str:
+        """The name of a line, such as `A1-B1`."""
+        return line_name(self.rows, self.cols, self.line(move))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Rows and columns of boxes."""
+        return self.rows, self.cols
+
+    @property
+    def line_count(self) -> int:
+        """How many lines the board has."""
+        return len(self._drawn)
+
+    @property
+    def lines_left(self) -> int:
+        """How many lines are undrawn."""
+        return int(self._state["lines_left"])
+
+    @property
+    def moves(self) -> list[int]:
+        """The lines drawn so far, in order."""
+        moves: list[int] = self._state.history[: self.line_count - self.lines_left].tolist()
+        return moves
+
+    @property
+    def to_move(self) -> int:
+        """The seat that draws next. Once the game is over, the seat that drew last."""
+        return int(self._state["to_move"])
+
+    @property
+    def scores(self) -> list[int]:
+        """Each seat's boxes."""
+        scores: list[int] = self._scores.tolist()
+        return scores
+
+    @property
+    def owners(self) -> list[int | None]:
+        """The seat that owns each box, row by row, or None."""
+        owners = self._state.owner[: self.rows * self.cols].tolist()
+        return [None if seat == NOBODY else seat for seat in owners]
+
+    @property
+    def over(self) -> bool:
+        """Whether every line is drawn."""
+        return self.lines_left == 0
+
+    @property
+    def winners(self) -> list[int]:
+        """The seats in first place, or none until the game is over."""
+        scores = self.scores
+        return [seat for seat, score in enumerate(scores) if self.over and score == max(scores)]
+
+    def __reduce__(self) -> tuple[type[Self], tuple[tuple[int, int], int, list[int]]]:
+        return type(self), (self.size, self.players, self.moves)
+
+    def __repr__(self) -> str:
+        return f"Game(size={self.size}, players={self.players}, moves={self.moves})"
+
+
+def records_of(game: Game) -> tuple[Record, Record]:
+    """The game's live BOARD and STATE records, for kernels."""
+    return game._board, game._state

@@ -1,0 +1,105 @@
+"""The one decorator that compiles kernels, and their disk cache.
+
+Kernels release the GIL and cannot allocate: without reference counting, passing arrays and
+records between them is free. They write into the caller's arrays and check no bounds.
+"""
+
+import functools
+import hashlib
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+"""One element of a structured array. Kernels see it as a pointer to a struct."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PROJECT_IMPORT = re.compile(r"^from (dab_\w+)\.([\w.]+) import", re.MULTILINE)
+
+
+def new_record(dtype: np.dtype[Any]) -> Record:
+    """A zeroed record whose fields are attributes, in Python as in kernels."""
+    return np.zeros(1, np.dtype((np.record, dtype)))[0]
+
+
+def _collect_sources(path: Path, sources: dict[Path, str]) -> None:
+    if path in sources or not path.is_file():
+        return
+    sources[path] = path.read_text(encoding="utf-8")
+    for package, module in _PROJECT_IMPORT.findall(sources[path]):
+        if package in sys.modules:
+            root = Path(sys.modules[package].__path__[0])
+            _collect_sources(root.joinpath(*module.split(".")).with_suffix(".py"), sources)
+
+
+def _cache_root() -> Path:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(chosen)
+    if chosen := os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA"):
+        return Path(chosen, "dots-and-boxes")
+    return Path.home() / ".cache" / "dots-and-boxes"
+
+
+@functools.cache
+def _cache_folder(source: Path) -> Path | None:
+    """A writable folder named for a module's source and that of every module it imports.
+
+    Numba's own cache key misses a change to a callee in another file, and the bounds check.
+    """
+    sources: dict[Path, str] = {}
+    _collect_sources(source, sources)
+    key = "".join(sources.values()) + str(os.environ.get("NUMBA_BOUNDSCHECK"))
+    try:
+        folder = _cache_root() / hashlib.sha256(key.encode()).hexdigest()[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError):
+        return None
+    return folder
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    folder = _cache_folder(Path(function.__code__.co_filename))
+    config: Any = numba.config
+    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder or "")
+    try:
+        options |= {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+        decorate: Any = numba.njit
+        return cast(
+            Function, decorate(cache=bool(folder), error_model="numpy", **options)(function)
+        )
+    finally:
+        config.CACHE_DIR = users_folder
+
+
+def kernel(function: Function) -> Function:
+    """Compiles `function` on its first call."""
+    return _compile(function)
+
+
+def inlined(function: Function) -> Function:
+    """A small kernel that is folded into the kernels that call it."""
+    return _compile(function, forceinline=True)
+
+
+def is_cached(compiled: Any) -> bool:
+    """Whether a kernel that Python calls can run without being compiled first."""
+    if compiled.signatures:
+        return True
+    function = compiled.py_func
+    source = Path(function.__code__.co_filename)
+    folder = _cache_folder(source)
+    if folder is None or compiled.stats.cache_path is None:
+        return False
+    indexes = Path(compiled.stats.cache_path).glob(f"{source.stem}.{function.__name__}-*.nbi")
+    return any(index.stat().st_mtime >= source.stat().st_mtime for index in indexes)

@@ -1,0 +1,134 @@
+"""The rules, once. `board` is a BOARD record and `state` a STATE record: one game."""
+
+import numpy as np
+
+from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, MAX_PLAYERS
+from dab_env.jit import Array, Record, inlined, kernel
+
+NOBODY = -1
+
+STATE = np.dtype(
+    [
+        ("players", np.int16),
+        ("to_move", np.int16),
+        ("lines_left", np.int16),
+        ("boxes_left", np.int16),
+        ("scores", np.int16, (MAX_PLAYERS,)),
+        ("open_sides", np.int8, (MAX_BOXES,)),
+        ("drawn", np.uint8, (MAX_LINES,)),
+        ("owner", np.int8, (MAX_BOXES,)),
+        ("history", np.int16, (MAX_LINES,)),
+    ],
+    align=True,
+)
+
+
+@kernel
+def reset(board: Record, state: Record, players: int) -> None:
+    """Empties the board."""
+    state.players = players
+    state.to_move = 0
+    state.lines_left = board.lines
+    state.boxes_left = board.boxes
+    for seat in range(MAX_PLAYERS):
+        state.scores[seat] = 0
+    for box in range(board.boxes):
+        state.open_sides[box] = 4
+        state.owner[box] = NOBODY
+    for line in range(board.lines):
+        state.drawn[line] = 0
+
+
+@inlined
+def draw(board: Record, state: Record, line: int) -> int:
+    """Draws an undrawn line for the seat to move, and returns how many boxes it closes."""
+    seat = state.to_move
+    state.drawn[line] = 1
+    state.history[board.lines - state.lines_left] = line
+    state.lines_left -= 1
+    closed = 0
+    for side in range(2):
+        box = board.line_boxes[line, side]
+        if box != GROUND:
+            state.open_sides[box] -= 1
+            is_closed = state.open_sides[box] == 0
+            state.owner[box] = seat if is_closed else NOBODY
+            closed += is_closed
+    state.scores[seat] += closed
+    state.boxes_left -= closed
+    following = seat + 1 if seat + 1 < state.players else 0
+    state.to_move = seat if closed else following
+    return closed
+
+
+@inlined
+def undraw(board: Record, state: Record) -> int:
+    """Takes back the last line, and returns it."""
+    state.lines_left += 1
+    line: int = state.history[board.lines - state.lines_left]
+    state.drawn[line] = 0
+    reopened = 0
+    for side in range(2):
+        box = board.line_boxes[line, side]
+        if box != GROUND:
+            reopened += state.open_sides[box] == 0
+            state.open_sides[box] += 1
+            state.owner[box] = NOBODY
+    state.scores[state.to_move] -= reopened
+    state.boxes_left += reopened
+    if reopened == 0:
+        state.to_move = (state.to_move + state.players - 1) % state.players
+    return line
+
+
+@inlined
+def fewest_open_sides(board: Record, state: Record, line: int) -> int:
+    """Over an undrawn line's boxes: 1 if it captures, 2 if it gives away, more if it is safe."""
+    first, second = board.line_boxes[line, 0], board.line_boxes[line, 1]
+    return int(
+        min(state.open_sides[first], state.open_sides[first if second == GROUND else second])
+    )
+
+
+@inlined
+def is_safe(board: Record, state: Record, line: int) -> bool:
+    """Whether the line is undrawn and leaves every box with at most two sides drawn."""
+    return not state.drawn[line] and fewest_open_sides(board, state, line) > 2
+
+
+@inlined
+def win_share(scores: Array, players: int, seat: int) -> float:
+    """A seat's part of first place: 1 alone, a half or less when it is shared, else 0."""
+    level = 0
+    for other in range(players):
+        if scores[other] > scores[seat]:
+            return 0.0
+        level += scores[other] == scores[seat]
+    return 1.0 / level
+
+
+@kernel
+def draw_each(board: Record, states: Array, games: Array, lines: Array, closed: Array) -> int:
+    """Draws one line in each listed game and returns -1.
+
+    If a line cannot be drawn it changes nothing, and returns that line's place in the list.
+    """
+    for place in range(len(games)):
+        game, line = np.uint64(games[place]), np.uint64(lines[place])
+        if (
+            game >= np.uint64(len(states))
+            or line >= np.uint64(board.lines)
+            or states[game].drawn[line]
+        ):
+            for earlier in range(place - 1, -1, -1):
+                undraw(board, states[games[earlier]])
+            return place
+        closed[place] = draw(board, states[game], line)  # type: ignore[arg-type]
+    return -1
+
+
+@kernel
+def reset_each(board: Record, states: Array, games: Array, players: int) -> None:
+    """Empties the listed games."""
+    for game in games:
+        reset(board, states[game], players)
