@@ -1,0 +1,62 @@
+"""The `dab` command. It imports nothing heavy until it knows which subcommand is wanted."""
+
+import difflib
+import importlib
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "play": "play in the terminal, against the computer or friends",
+    "serve": "play in the browser, at one screen or in online rooms",
+    "train": "train an agent by self-play",
+    "tournament": "rank agents by playing them against each other",
+    "analyze": "find the best lines and the mistakes in a recorded game",
+    "engine": "serve an agent over the line protocol, for other programs",
+}
+
+_HELP = """\
+usage: dab COMMAND [ARGUMENTS]
+
+Dots and Boxes: play it, train agents for it, and rank them.
+
+commands:
+{commands}
+
+options:
+  -h, --help  show this help; `dab COMMAND --help` shows a command's flags
+  --version   show the version
+
+examples:
+  dab play human hard --size 3x5
+  dab train --size 5 --minutes 10 --out runs/first
+  dab tournament easy medium hard ppo:runs/first --games 200
+  dab analyze game.txt"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command line, by default this process's, and returns the exit status."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
+    if name in ("-h", "--help", "help"):
+        commands = (f"  {command:<12}{summary}" for command, summary in COMMANDS.items())
+        print(_HELP.format(commands="\n".join(commands)))
+        return 0
+    if name in ("-V", "--version"):
+        from importlib.metadata import version
+
+        print("dab", version("dots-and-boxes-rl"))
+        return 0
+    if name not in COMMANDS:
+        close = difflib.get_close_matches(name.lower(), COMMANDS, 1)
+        guess = f" (did you mean {close[0]}?)" if close else ""
+        choices = ", ".join(COMMANDS)
+        print(f"dab: unknown command {name!r}{guess}: choose from {choices}", file=sys.stderr)
+        return 2
+    try:
+        from dab_env.command import run_command
+    except KeyboardInterrupt:
+        return 130
+    return run_command(
+        f"dab {name}", lambda: importlib.import_module(f"dab_app.commands.{name}").main(rest)
+    )
