@@ -1,0 +1,49 @@
+"""A suggestion for the player to move: exact where the solver reaches, otherwise an estimate."""
+
+import contextlib
+from typing import NamedTuple
+
+from dab_env.errors import IllegalMoveError
+from dab_env.game import Game
+
+__all__ = ["Hint", "hint"]
+
+_TABLE_MB = 16
+
+
+class Hint(NamedTuple):
+    """A line to draw, and a sentence that says what it leads to."""
+
+    line: int
+    exact: bool
+    """Whether the solver found it. If not, it is the expert's estimate, and `text` says so."""
+    text: str
+
+
+def hint(game: Game, seconds: float = 1.0) -> Hint:
+    """Thinks for up to about `seconds`, on the calling thread."""
+    if game.over:
+        raise IllegalMoveError("the game is over: there is no line to suggest")
+    return _exact_hint(game, seconds / 2) or _estimated_hint(game, seconds / 2)
+
+
+def _exact_hint(game: Game, seconds: float) -> Hint | None:
+    from dab_agents.solver import MAX_LINES_LEFT, OutOfBudget, Solver
+
+    if game.players == 2 and game.lines_left <= MAX_LINES_LEFT:
+        with contextlib.suppress(OutOfBudget):
+            solution = Solver(table_mb=_TABLE_MB).solve(game, seconds=seconds)
+            scores, line = game.scores, min(solution.best_moves)
+            margin = scores[game.to_move] - scores[1 - game.to_move] + solution.value
+            outcome = f"{'win' if margin > 0 else 'lose'} by {abs(margin)}" if margin else "draw"
+            return Hint(line, True, f"Try {game.line_name(line)}. With perfect play you {outcome}.")
+    return None
+
+
+def _estimated_hint(game: Game, seconds: float) -> Hint:
+    from dab_agents.expert import Expert
+
+    with Expert(seconds=seconds) as expert:
+        view = expert.assess(game)
+    outlook = f"The expert's estimate of your chance to win is {view.win_chance:.0%}."
+    return Hint(view.line, False, f"Try {game.line_name(view.line)}. {outlook}")

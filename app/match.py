@@ -1,0 +1,193 @@
+"""A match in progress: who sits where, whose turn it is, and what happened. It does no I/O.
+
+Whoever runs the match asks people and agents for their lines, and submits them here.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, SupportsIndex
+
+from dab_env.errors import IllegalMoveError
+from dab_env.game import Game
+from dab_env.geometry import Size
+from dab_env.records import format_record
+from dab_env.render.seats import SEATS
+
+__all__ = ["HUMAN", "Match", "Move", "Player", "Snapshot"]
+
+HUMAN = "human"
+
+
+class Player(NamedTuple):
+    """Who has a seat: the computer `agent` of that name, or else a person, who may have a name."""
+
+    agent: str | None = None
+    name: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Player":
+        """`human` and `human:Ann` are people. Anything else is taken for an agent's name."""
+        word, _, name = text.partition(":")
+        return cls(name=name.strip()) if word.strip().lower() == HUMAN else cls(text.strip())
+
+    @property
+    def is_person(self) -> bool:
+        """Whether a person chooses this seat's lines."""
+        return self.agent is None
+
+    def __str__(self) -> str:
+        if self.agent is not None:
+            return self.agent
+        return f"{HUMAN}:{self.name}" if self.name else HUMAN
+
+
+class Move(NamedTuple):
+    """A line that a seat drew, and how many boxes it closed."""
+
+    seat: int
+    line: int
+    closed: int
+    double_cross: str | None = None
+    """One sentence that explains the move, if it was a double-cross."""
+
+
+class Snapshot(NamedTuple):
+    """Everything that a screen shows. `Match(size, players, moves)` carries on from it."""
+
+    size: tuple[int, int]
+    players: tuple[Player, ...]
+    moves: tuple[int, ...]
+    owners: tuple[int | None, ...]
+    scores: tuple[int, ...]
+    to_move: int | None
+    winners: tuple[int, ...]
+    last_move: Move | None
+    result: str | None
+
+
+class Match:
+    """One game among two to four players, from the empty board or after `moves`."""
+
+    def __init__(
+        self, size: Size, players: Sequence[Player], moves: Iterable[str | SupportsIndex] = ()
+    ) -> None:
+        self._game = Game(size, len(players))
+        self._players = list(players)
+        self._history: list[Move] = []
+        for move in moves:
+            self.submit(self._game.to_move, move)
+
+    def submit(self, seat: int, move: str | SupportsIndex) -> Move:
+        """Draws a line for `seat`. If that raises a DabError, nothing has changed."""
+        game = self._game
+        if not game.over and seat != game.to_move:
+            raise IllegalMoveError(f"it is {self.name(game.to_move)}'s turn")
+        line = game.line(move)
+        handed_back = _boxes_handed_back(game, line)
+        closed = game.play(line)
+        explanation = self._explain(seat, handed_back) if handed_back and not closed else None
+        self._history.append(Move(seat, line, closed, explanation))
+        return self._history[-1]
+
+    def undo(self) -> list[Move]:
+        """Takes back the last line that a person drew and all after it, and returns those moves."""
+        if not self.can_undo:
+            raise IllegalMoveError("there is no move to undo")
+        undone: list[Move] = []
+        while not undone or not self._players[undone[0].seat].is_person:
+            self._game.undo()
+            undone.insert(0, self._history.pop())
+        return undone
+
+    def replace(self, seat: int, player: Player) -> None:
+        """Gives a seat, with its boxes, to another player."""
+        self._players[seat] = player
+
+    def name(self, seat: int) -> str:
+        """What sentences call a seat: its player's own name, or else its colour."""
+        return self._players[seat].name or SEATS[seat].name
+
+    def snapshot(self) -> Snapshot:
+        """The match as it stands, in plain values that later moves do not change."""
+        game = self._game
+        return Snapshot(
+            size=game.size,
+            players=self.players,
+            moves=tuple(game.moves),
+            owners=tuple(game.owners),
+            scores=tuple(game.scores),
+            to_move=self.to_move,
+            winners=tuple(game.winners),
+            last_move=self._history[-1] if self._history else None,
+            result=self.result,
+        )
+
+    def record(self) -> str:
+        """The text of the game's record."""
+        return format_record(self._game, [str(player) for player in self._players])
+
+    @property
+    def game(self) -> Game:
+        """A copy of the game, for an agent to think about or a screen to draw."""
+        return self._game.copy()
+
+    @property
+    def players(self) -> tuple[Player, ...]:
+        """Who has each seat."""
+        return tuple(self._players)
+
+    @property
+    def history(self) -> tuple[Move, ...]:
+        """The moves so far, in order."""
+        return tuple(self._history)
+
+    @property
+    def over(self) -> bool:
+        """Whether every line is drawn."""
+        return self._game.over
+
+    @property
+    def to_move(self) -> int | None:
+        """The seat that draws next, or None once the game is over."""
+        return None if self._game.over else self._game.to_move
+
+    @property
+    def can_undo(self) -> bool:
+        """Whether a person has drawn a line."""
+        return any(self._players[move.seat].is_person for move in self._history)
+
+    @property
+    def result(self) -> str | None:
+        """A sentence that says who won, or None until the game is over."""
+        if not self._game.over:
+            return None
+        *others, last = map(self.name, self._game.winners)
+        best, runner_up, *_ = sorted(self._game.scores, reverse=True)
+        boxes = "1 box" if best == 1 else f"{best} boxes"
+        if others:
+            return f"{', '.join(others)} and {last} share first place, with {boxes} each."
+        if self._game.players == 2:
+            return f"{last} wins, {boxes} to {runner_up}."
+        return f"{last} wins with {boxes}."
+
+    def _explain(self, seat: int, handed_back: int) -> str | None:
+        """Describes the double-cross that `seat` has just drawn, unless it gains nothing at all."""
+        game = self._game
+        if game.lines_left == handed_back // 2:
+            return None
+        gift = "two boxes" if handed_back == 2 else "four boxes"
+        duty = "draw another line" if game.safe_moves() else "open the next chain"
+        if game.players > 2:
+            duty += f" before {self.name((game.to_move + 1) % game.players)} moves"
+        return (
+            f"{self.name(seat)} double-crosses, leaving {gift} so that "
+            f"{self.name(game.to_move)}, after taking them, must {duty}."
+        )
+
+
+def _boxes_handed_back(game: Game, line: int) -> int:
+    """2 or 4 if `line` lies in what is left of an opened chain or loop at a double-cross, else 0."""
+    for chain in game.chains():
+        shape = len(chain.boxes), len(chain.lines)
+        if chain.is_open and line in chain.lines and shape in ((2, 2), (4, 3)):
+            return len(chain.boxes)
+    return 0
