@@ -27,6 +27,15 @@ def _finite(text: str) -> float:
     return number
 
 
+class Name(NamedTuple):
+    """An agent's name, taken apart."""
+
+    kind: str
+    arguments: dict[str, Any]
+
+
+_TIME_LIMITS = {"seconds": _finite, "startup": _finite}
+
 KINDS = {
     "random": Kind("heuristic.simple", "Random"),
     "easy": Kind("heuristic.simple", "Easy"),
@@ -39,6 +48,8 @@ KINDS = {
         "Expert",
         {"seconds": _finite, "nodes": int, "threads": int, "network": str},
     ),
+    "py": Kind("external.python", "PythonAgent", _TIME_LIMITS, target="target"),
+    "engine": Kind("external.engine", "Engine", _TIME_LIMITS, target="command"),
 }
 
 _OPTION = re.compile(r"\s*([a-z_]+)\s*=(.*)", re.IGNORECASE)
@@ -46,15 +57,32 @@ _OPTION = re.compile(r"\s*([a-z_]+)\s*=(.*)", re.IGNORECASE)
 
 def make_agent(name: str, seed: int | None = None) -> Agent:
     """The agent with this name. One seed gives one sequence of choices."""
+    return build_agent(parse_name(name), seed)
+
+
+def parse_name(name: str) -> Name:
+    """The kind and arguments in an agent's name."""
     word, _, rest = str(name).strip().partition(":")
     word = word.strip().lower()
     if word not in KINDS:
         close = difflib.get_close_matches(word, KINDS, 1)
         guess = f" (did you mean {close[0]}?)" if close else ""
         raise SettingError(f"unknown agent {name!r}{guess}: choose from {', '.join(KINDS)}")
-    kind = KINDS[word]
+    return Name(word, _arguments(word, KINDS[word], rest))
+
+
+def with_limits(name: Name, **limits: float | None) -> Name:
+    """`name` with those of `limits` that its kind takes, unless it sets its own or counts nodes."""
+    options = () if "nodes" in name.arguments else KINDS[name.kind].options
+    taken = {key: limit for key, limit in limits.items() if key in options and limit is not None}
+    return Name(name.kind, taken | name.arguments)
+
+
+def build_agent(name: Name, seed: int | None = None) -> Agent:
+    """The agent for a name that has been taken apart."""
+    kind = KINDS[name.kind]
     factory = getattr(importlib.import_module(f"dab_agents.{kind.module}"), kind.factory)
-    agent: Agent = factory(seed=seed, **_arguments(word, kind, rest))
+    agent: Agent = factory(seed=seed, **name.arguments)
     return agent
 
 
@@ -65,6 +93,8 @@ def _arguments(word: str, kind: Kind, text: str) -> dict[str, Any]:
     known = f"its options are {', '.join(kind.options)}" if kind.options else "it takes none"
     while parts and (option := _OPTION.fullmatch(parts[-1])):
         key, value = option[1].lower(), option[2].strip()
+        if key not in kind.options and kind.target == "command":
+            break  # It belongs to the command, as in `engine:dab engine expert:nodes=9,threads=2`.
         if key not in kind.options:
             raise SettingError(f"{word} has no option {key!r}: {known}")
         if key in arguments:

@@ -1,0 +1,65 @@
+"""What agents from outside share: they are asked one game at a time, and may fail."""
+
+import re
+import reprlib
+from abc import abstractmethod
+from typing import Any
+
+from dab_agents.agent import Agent
+from dab_env.batch import Batch
+from dab_env.errors import DabError
+from dab_env.game import Game
+from dab_env.jit import Array
+
+_NUMBER = re.compile(r"\s*-?[0-9]{1,18}\s*")
+
+
+class Forfeit(DabError):
+    """An agent crashed, took too long, or gave no legal line. In a tournament it loses the game."""
+
+    def __init__(self, agent: str, reason: str) -> None:
+        super().__init__(agent, reason)
+        self.agent, self.reason = agent, reason
+
+    def __str__(self) -> str:
+        return f"{self.agent} {self.reason}"
+
+
+class ExternalAgent(Agent):
+    """An agent whose answers are checked before they are played."""
+
+    def __init__(self, name: str, seed: int | None = None) -> None:
+        super().__init__(seed)
+        self.name = name
+
+    @abstractmethod
+    def answer(self, game: Game, seed: int) -> int:
+        """A legal line, or a Forfeit. The game is left unchanged."""
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether the time of the next answer will include starting up."""
+        return False
+
+    def cancel(self) -> None:
+        """From any thread: stop waiting for answers, now and for good."""
+
+    def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
+        for place, (game, seed) in enumerate(zip(games.tolist(), seeds.tolist(), strict=True)):
+            lines[place] = self.answer(batch.game(game), seed)
+
+    def _legal_line(self, game: Game, answer: Any) -> int:
+        try:
+            line = read_line(game, answer)
+        except DabError as error:
+            reason = f"answered {reprlib.repr(answer)}, which is not a line of this board"
+            raise Forfeit(self.name, reason) from error
+        if line not in game.legal_moves():
+            reason = f"played {game.line_name(line)} (line {line}), which is already drawn"
+            raise Forfeit(self.name, reason)
+        return line
+
+
+def read_line(game: Game, move: Any) -> int:
+    """Like `Game.line`, but a line's number may also come as text."""
+    return game.line(int(move) if isinstance(move, str) and _NUMBER.fullmatch(move) else move)

@@ -1,0 +1,115 @@
+"""`engine:COMMAND`: a program in any language, over the line protocol."""
+
+import os
+import shlex
+import shutil
+import threading
+from collections.abc import Sequence
+
+from dab_agents.external.base import ExternalAgent, Forfeit
+from dab_agents.external.program import Program
+from dab_agents.external.protocol import ERROR, check_seconds, format_request
+from dab_env.errors import SettingError
+from dab_env.game import Game
+
+STARTUP_SECONDS = 20
+_LONGEST_REASON = 300
+
+
+class ProgramAgent(ExternalAgent):
+    """A program that is started when it is first needed, and again after it fails.
+
+    It is told `seconds` and allowed twice that, plus `startup` for its first answer.
+    """
+
+    def __init__(
+        self, name: str, command: Sequence[str], seconds: float, startup: float, seed: int | None
+    ) -> None:
+        super().__init__(name, seed)
+        self.seconds = check_seconds("seconds", seconds)
+        self.startup = check_seconds("startup", startup, least=0)
+        self._command = command
+        self._program: Program | None = None
+        self._has_answered = False
+        self._cancelled = threading.Event()
+
+    @property
+    def is_starting(self) -> bool:
+        return not self._has_answered
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def close(self) -> None:
+        program, self._program, self._has_answered = self._program, None, False
+        if program:
+            program.close()
+
+    def _ask_for_line(self, game: Game, preamble: str = "") -> int:
+        allowed = 2 * self.seconds + self.startup * self.is_starting
+        answer = self._ask(preamble + format_request(game, self.seconds), allowed)
+        self._has_answered = True
+        word, _, reason = answer.partition(" ")
+        if word == ERROR:
+            raise Forfeit(self.name, self._reason(reason[:_LONGEST_REASON]))
+        try:
+            return self._legal_line(game, answer)
+        except Forfeit:
+            self._kill()  # Whatever else it printed would be taken for its next answers.
+            raise
+
+    def _reason(self, error: str) -> str:
+        return f"gave up: {error}"
+
+    def _ask(self, request: str, seconds: float) -> str:
+        try:
+            self._program = self._program or Program(self._command)
+            return self._program.ask(request, seconds, self._cancelled)
+        except TimeoutError:
+            reason = f"ran out of time: no answer in {seconds:g} s"
+        except EOFError as fate:
+            reason = f"crashed: {fate}"
+        except OSError as error:
+            reason = f"could not be started: {error.strerror}"
+        except BaseException:
+            self._kill()  # Its answer is still on the way.
+            raise
+        self._kill()
+        raise Forfeit(self.name, reason)
+
+    def _kill(self) -> None:
+        program, self._program, self._has_answered = self._program, None, False
+        if program:
+            program.kill()
+
+
+class Engine(ProgramAgent):
+    """Runs `command`, which is split into words as a shell would but is not given to one."""
+
+    def __init__(
+        self,
+        command: str = "",
+        seconds: float = 1,
+        startup: float = STARTUP_SECONDS,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(f"engine:{command}", _words(command), seconds, startup, seed)
+
+    def answer(self, game: Game, seed: int) -> int:
+        return self._ask_for_line(game)
+
+
+def _words(command: str) -> list[str]:
+    try:
+        words = shlex.split(command if os.name == "posix" else command.replace("\\", "\\\\"))
+    except ValueError as error:
+        raise SettingError(f"cannot read the command {command!r}: {str(error).lower()}") from None
+    if not words:
+        raise SettingError('engine needs a command, such as "engine:python my_engine.py"')
+    words = [os.path.expanduser(word) for word in words]  # noqa: PTH111
+    if "\0" in command or not shutil.which(words[0]):
+        raise SettingError(
+            f"cannot run the engine {words[0]!r}: give a program on the PATH, "
+            "or the path of an executable file, such as ./my-engine"
+        )
+    return words

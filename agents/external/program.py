@@ -1,0 +1,95 @@
+"""Another program, talked to a line at a time, that never outlives this one."""
+
+import contextlib
+import os
+import queue
+import signal
+import subprocess
+import threading
+import time
+import weakref
+from collections.abc import Sequence
+
+from dab_agents.external.protocol import LONGEST_LINE
+
+_GRACE_SECONDS = 1
+_POLL_SECONDS = 0.1
+_WATCHDOG = 'read _; kill -s KILL -- "-$0" 2>/dev/null'
+"""Waits for its input to end, as it does however this process dies, and kills a process group."""
+
+_Process = subprocess.Popen[bytes]
+_Lines = queue.SimpleQueue[bytes | None]
+
+
+class Program:
+    """A running command, in a process group of its own so that its children stop with it."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+        watchdog = None
+        if os.name == "posix":
+            guard = ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid)]
+            watchdog = subprocess.Popen(guard, stdin=pipe, start_new_session=True)
+        self._requests: _Lines = queue.SimpleQueue()
+        self._answers: _Lines = queue.SimpleQueue()
+        self.kill = weakref.finalize(self, _kill, self._process, watchdog, self._requests)
+        # Both writing and reading can block for ever, so they are left to a thread.
+        pipes = self._process, self._requests, self._answers
+        threading.Thread(target=_converse, args=pipes, daemon=True).start()
+
+    def ask(self, request: str, seconds: float, cancelled: threading.Event) -> str:
+        """Sends a request, and returns the next line that is not blank.
+
+        Raises TimeoutError if none comes in time, and EOFError if the program has gone.
+        """
+        self._requests.put(f"{request}\n".encode())
+        deadline = time.monotonic() + seconds
+        while not cancelled.is_set() and (left := deadline - time.monotonic()) > 0:
+            with contextlib.suppress(queue.Empty):
+                answer = self._answers.get(timeout=min(left, _POLL_SECONDS))
+                if answer is None:
+                    raise EOFError(self._fate())
+                return answer.decode("utf-8-sig", errors="replace").strip()
+        raise TimeoutError
+
+    def close(self) -> None:
+        """Ends the program's input, gives it a moment to leave, and then kills what is left."""
+        self._requests.put(None)
+        try:
+            self._wait()
+        finally:
+            self.kill()
+
+    def _wait(self) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_GRACE_SECONDS)
+        return self._process.returncode
+
+    def _fate(self) -> str:
+        if (status := self._wait()) is None:
+            return "it closed its output"
+        return f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+
+
+def _converse(process: _Process, requests: _Lines, answers: _Lines) -> None:
+    assert process.stdin and process.stdout
+    with contextlib.suppress(OSError), process.stdout, process.stdin:
+        while (request := requests.get()) is not None:
+            with contextlib.suppress(OSError):  # It may have answered without reading, and left.
+                process.stdin.write(request)
+                process.stdin.flush()
+            while (answer := process.stdout.readline(LONGEST_LINE)).isspace():
+                pass
+            answers.put(answer or None)
+
+
+def _kill(process: _Process, watchdog: _Process | None, requests: _Lines) -> None:
+    requests.put(None)
+    if watchdog:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        watchdog.kill()
+        watchdog.communicate()
+    process.kill()
+    process.wait()

@@ -1,0 +1,54 @@
+"""The line protocol: `move ROWS COLS PLAYERS SECONDS` and the moves so far, answered by a line."""
+
+import math
+import reprlib
+from typing import NamedTuple
+
+from dab_agents.external.base import read_line
+from dab_env.errors import NotationError, SettingError
+from dab_env.game import Game
+
+LONGEST_LINE = 8192
+"""Bytes in a request or an answer. The longest game, in named lines, takes under 2,500."""
+ERROR = "error"
+"""The first word of an answer that gives a reason in place of a line."""
+MOST_SECONDS = 86_400
+
+
+class Request(NamedTuple):
+    """A position, and the time to think about it."""
+
+    game: Game
+    seconds: float
+
+
+def format_request(game: Game, seconds: float) -> str:
+    """The request for a line in `game`."""
+    time = f"{seconds:.6f}".rstrip("0").rstrip(".")
+    return " ".join(map(str, ["move", *game.size, game.players, time, *game.moves]))
+
+
+def parse_request(text: str) -> Request:
+    """Reads a request, or raises a DabError that says what is wrong with it."""
+    try:
+        verb, rows, cols, players, time, *moves = text.split()
+        if verb.lower() != "move":
+            raise ValueError(verb)
+        size, seats, seconds = (int(rows), int(cols)), int(players), float(time)
+    except ValueError:
+        raise NotationError(
+            f"cannot read {reprlib.repr(text.strip())}: "
+            "send `move ROWS COLS PLAYERS SECONDS`, then the moves so far"
+        ) from None
+    game = Game(size, seats)
+    for move in moves:
+        game.play(read_line(game, move))
+    return Request(game, check_seconds("seconds", seconds))
+
+
+def check_seconds(name: str, seconds: float, least: float = 0.001) -> float:
+    """`seconds`, if it is a usable length of time."""
+    is_number = isinstance(seconds, int | float) and math.isfinite(seconds)
+    if not (is_number and least <= seconds <= MOST_SECONDS):
+        raise SettingError(f"{name} must be from {least:g} to {MOST_SECONDS}, not {seconds!r}")
+    return float(seconds)
