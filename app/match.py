@@ -185,7 +185,7 @@ class Match:
 
 
 def _boxes_handed_back(game: Game, line: int) -> int:
-    """2 or 4 if `line` lies in what is left of an opened chain or loop at a double-cross, else 0."""
+    """2 or 4 if `line` is in the last two boxes of an opened chain, or four of a loop; else 0."""
     for chain in game.chains():
         shape = len(chain.boxes), len(chain.lines)
         if chain.is_open and line in chain.lines and shape in ((2, 2), (4, 3)):
