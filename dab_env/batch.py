@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
-from dab_env.game import Game, records_of
+from dab_env.game import Game, copy_state, states_of
 from dab_env.geometry import Size, board_of, check_players, line_count, parse_size
 from dab_env.jit import Array, Record
+from dab_env.observations import Form, Observer
 from dab_env.rules import STATE, draw_each, reset_each
 
 MAX_GAMES = 1_000_000
@@ -84,17 +85,39 @@ class Batch:
         np.equal(self._states["drawn"][:, : self.line_count], 0, out=masks.view(bool))
         return masks
 
+    def observe(
+        self,
+        observation: Form = "planes",
+        chain_features: bool = False,
+        seats: ArrayLike | None = None,
+        out: Array | None = None,
+    ) -> Array:
+        """Each game as the environments show it, in int8, or in float32 if `out` is.
+
+        `seats` is the observer of every game or of each. By default it is the seat to move.
+        """
+        observer = Observer(self.size, self.players, observation, chain_features)
+        seats = self.to_move if seats is None else np.asarray(seats)
+        is_list = seats.shape in ((), (len(self),)) and seats.dtype.kind in "iu"
+        if not is_list or seats.min() < 0 or seats.max() >= self.players:
+            raise SettingError(
+                f"seats must be one seat from 0 to {self.players - 1}, or one for each game"
+            )
+        dtype = np.float32 if getattr(out, "dtype", None) == np.float32 else np.int8
+        out = output_array(out, (len(self), *observer.shape), dtype)
+        return observer.write(self._states, np.full(len(self), seats, np.int64), out)
+
     def game(self, index: int) -> Game:
         """A copy of one game."""
         game = Game(self.size, self.players)
-        records_of(game)[1].base[0] = self._states[index]
+        copy_state(self._state_at(index), states_of(game))
         return game
 
     def load(self, index: int, game: Game) -> None:
         """Replaces one game with a copy of `game`."""
         if (game.size, game.players) != (self.size, self.players):
             raise SettingError("the games of a batch must share one size and player count")
-        self._states[index] = records_of(game)[1]
+        copy_state(states_of(game), self._state_at(index))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -132,6 +155,10 @@ class Batch:
         leading = self.scores == self.scores.max(axis=1, keepdims=True)
         shares: Array = leading / leading.sum(axis=1, keepdims=True)
         return shares
+
+    def _state_at(self, index: int) -> Array:
+        index = whole_number("the game's number", index, 0, len(self) - 1)
+        return self._states[index : index + 1]
 
     def _view(self, field: str) -> Array:
         view: Array = self._states[field]

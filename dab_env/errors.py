@@ -1,9 +1,12 @@
 """Errors that name a mistake of the user's. The `dab` command prints them without a traceback."""
 
 import operator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 __all__ = ["DabError", "FormatError", "IllegalMoveError", "NotationError", "SettingError"]
+
+Choice = TypeVar("Choice")
 
 
 class DabError(ValueError):
@@ -36,3 +39,10 @@ def whole_number(name: str, value: Any, least: int, most: int | None = None) -> 
         bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
         raise SettingError(f"{name} must be a whole number {bounds}, not {value!r}")
     return number
+
+
+def one_of(name: str, value: Any, choices: Sequence[Choice]) -> Choice:
+    """The choice that equals `value`, or a SettingError that names the setting."""
+    if value not in choices:
+        raise SettingError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+    return choices[choices.index(value)]

@@ -6,11 +6,13 @@ from typing import NamedTuple, Self, SupportsIndex
 import numpy as np
 
 from dab_env.chains import CHAINS, LOOP, OPEN_END, find_chains
-from dab_env.errors import IllegalMoveError
-from dab_env.geometry import Size, board_of, check_players, parse_size
-from dab_env.jit import Record, new_record
+from dab_env.errors import IllegalMoveError, SettingError
+from dab_env.geometry import Size, board_of, check_players, line_count, parse_size
+from dab_env.jit import Array, Record, kernel, new_record
 from dab_env.notation import line_name, parse_line
 from dab_env.rules import NOBODY, STATE, draw, reset, undraw
+
+_STATE_RECORD = np.dtype((np.record, STATE))
 
 
 class Chain(NamedTuple):
@@ -35,11 +37,15 @@ class Game:
         self.rows, self.cols = parse_size(size)
         self.players = check_players(players)
         self._board = board_of(self.rows, self.cols)
-        self._state = new_record(STATE)
+        self._boards, self._states = self._board.base, np.zeros(1, STATE)
+        self._state = self._states.view(_STATE_RECORD)[0]
         # Plain views are several times quicker to read than a record's attributes.
-        self._drawn = self._state.drawn[: self._board.lines]
-        self._scores = self._state.scores[: self.players]
-        reset(self._board, self._state, self.players)
+        self._drawn = self._states["drawn"][0, : line_count(self.rows, self.cols)]
+        self._scores = self._states["scores"][0, : self.players]
+        self._to_move, self._lines_left = self._states["to_move"], self._states["lines_left"]
+        _reset(self._boards, self._states, self.players)
+        if isinstance(moves, str | bytes) or not isinstance(moves, Iterable):
+            raise SettingError(f"moves must be a list of lines, such as ['A1-B1'], not {moves!r}")
         for move in moves:
             self.play(move)
 
@@ -50,22 +56,28 @@ class Game:
             if self.over:
                 raise IllegalMoveError("the game is over: every line is already drawn")
             raise IllegalMoveError(f"{self.line_name(line)} is already drawn")
-        return draw(self._board, self._state, line)
+        return _draw(self._boards, self._states, line)
 
     def undo(self) -> int:
         """Takes back the last line, and returns it."""
         if self.lines_left == self.line_count:
             raise IllegalMoveError("there is no move to undo")
-        return undraw(self._board, self._state)
+        return _undraw(self._boards, self._states)
 
     def copy(self) -> Self:
         """An independent game in the same position, with the same history."""
-        return type(self)(self.size, self.players, self.moves)
+        twin = type(self)(self.size, self.players)
+        copy_state(self._states, twin._states)
+        return twin
 
     def legal_moves(self) -> list[int]:
         """The undrawn lines, in order."""
         lines: list[int] = np.flatnonzero(self._drawn == 0).tolist()
         return lines
+
+    def mask(self) -> Array:
+        """An int8 array with a 1 for each undrawn line."""
+        return np.logical_not(self._drawn).view(np.int8)
 
     def safe_moves(self) -> list[int]:
         """The undrawn lines that leave every box with at most two sides drawn."""
@@ -108,7 +120,7 @@ class Game:
     @property
     def lines_left(self) -> int:
         """How many lines are undrawn."""
-        return int(self._state["lines_left"])
+        return int(self._lines_left.item())
 
     @property
     def moves(self) -> list[int]:
@@ -119,7 +131,7 @@ class Game:
     @property
     def to_move(self) -> int:
         """The seat that draws next. Once the game is over, the seat that drew last."""
-        return int(self._state["to_move"])
+        return int(self._to_move.item())
 
     @property
     def scores(self) -> list[int]:
@@ -154,3 +166,31 @@ class Game:
 def records_of(game: Game) -> tuple[Record, Record]:
     """The game's live BOARD and STATE records, for kernels."""
     return game._board, game._state
+
+
+def states_of(game: Game) -> Array:
+    """The game's live STATE record as an array of one, for kernels that take a batch."""
+    return game._states
+
+
+def copy_state(source: Array, targets: Array) -> None:
+    """Copies an array of one STATE record over `targets`, as bytes: NumPy goes field by field."""
+    targets.view(np.uint8).reshape(-1, STATE.itemsize)[:] = source.view(np.uint8)
+
+
+# Python passes a kernel an array of one record ten times as quickly as the record itself.
+
+
+@kernel
+def _reset(boards: Array, states: Array, players: int) -> None:
+    reset(boards[0], states[0], players)
+
+
+@kernel
+def _draw(boards: Array, states: Array, line: int) -> int:
+    return draw(boards[0], states[0], line)
+
+
+@kernel
+def _undraw(boards: Array, states: Array) -> int:
+    return undraw(boards[0], states[0])

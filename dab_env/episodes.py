@@ -1,0 +1,87 @@
+"""What every environment shares: its settings, where a game starts, its rewards and its picture."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from dab_env.errors import SettingError, one_of
+from dab_env.game import Game
+from dab_env.geometry import Size
+from dab_env.jit import Array
+from dab_env.observations import Form, Observer
+
+Reward: TypeAlias = Literal["win", "boxes"]
+OnIllegal: TypeAlias = Literal["forfeit", "raise"]
+Start: TypeAlias = Game | Iterable[str | SupportsIndex]
+
+RENDER_MODES = ("ansi", "human", "rgb_array")
+RENDER_FPS = 2
+
+
+class Episodes:
+    """An environment's settings, checked."""
+
+    def __init__(
+        self,
+        size: Size,
+        players: int,
+        observation: Form,
+        chain_features: bool,
+        reward: Reward,
+        on_illegal: OnIllegal,
+        start: Start,
+        render_mode: str | None,
+    ) -> None:
+        empty = Game(size, players)
+        self.size, self.players, self.line_count = empty.size, empty.players, empty.line_count
+        self.observer = Observer(self.size, self.players, observation, chain_features)
+        self.rewards_boxes = one_of("reward", reward, ("win", "boxes")) == "boxes"
+        self.forfeits = one_of("on_illegal", on_illegal, ("forfeit", "raise")) == "forfeit"
+        self.render_mode = one_of("render_mode", render_mode, (*RENDER_MODES, None))
+        # With box rewards, a forfeit after any lead still totals less than losing every box.
+        self.penalty = float(2 * empty.rows * empty.cols + 1 if self.rewards_boxes else 1)
+        self._start = self._position(start)
+
+    def start(self, options: Mapping[str, Any] | None) -> Game:
+        """A new game in the position that `reset`'s options give, or else in the usual one."""
+        start = (options or {}).get("start")
+        return self._start.copy() if start is None else self._position(start)
+
+    def render(self, game: Game) -> str | Array | None:
+        """The game in the chosen render mode."""
+        if self.render_mode is None:
+            return None
+        # Most runs draw nothing, so they are spared these imports.
+        from rich.console import Console
+
+        from dab_env.render import board_image, board_text, status_text
+
+        if self.render_mode == "rgb_array":
+            return np.array(board_image(game))
+        if self.render_mode == "ansi":
+            return f"{board_text(game)}\n\n{status_text(game)}\n"
+        console = Console()
+        ascii_only = console.options.ascii_only
+        for text in (board_text(game, ascii_only), status_text(game, ascii_only)):
+            console.print(text, soft_wrap=True)
+            console.line()
+        return None
+
+    def _position(self, start: Start) -> Game:
+        if isinstance(start, Game):
+            if (start.size, start.players) != (self.size, self.players):
+                raise SettingError(
+                    f"start is a {start.rows}x{start.cols} game of {start.players} players: "
+                    f"make the environment with size={start.size}, players={start.players}"
+                )
+            start = start.moves
+        game = Game(self.size, self.players, start)
+        if game.over:
+            raise SettingError("start is a finished game: leave at least one line undrawn")
+        return game
+
+
+def zero_sum(own: Any, total: Any, players: int) -> Any:
+    """A seat's reward: its own part of `total`, less the other seats' mean part."""
+    return (players * own - total) / (players - 1)
