@@ -1,0 +1,131 @@
+"""Hard: counts chains, keeps control when that pays, and plays the ending perfectly.
+
+Hard is a yardstick. Its choices are pinned by a test; stronger play belongs in the expert.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dab_agents.agent import Agent
+from dab_agents.heuristic.counting import boxes_of, count_chains, for_previous_seat, takers_best
+from dab_agents.heuristic.perfect import CHOOSER, free_capture, order_lines, perfect_line
+from dab_agents.heuristic.simple import NO_LINE
+from dab_agents.solver.graph import GRAPH
+from dab_agents.solver.position import settle
+from dab_agents.solver.search import MAX_LINES_LEFT
+from dab_agents.solver.table import new_table
+from dab_env.batch import Batch, batch_records
+from dab_env.chains import CHAINS, NO_CHAIN, find_chains, open_ends
+from dab_env.geometry import MAX_BOXES, MAX_LINES
+from dab_env.jit import Array, Record, inlined, kernel, new_record
+from dab_env.rules import draw, undraw
+
+SMALL_BOARD = 25
+PERFECT_FROM_SAFE_LINES = 4
+"""On boards of up to SMALL_BOARD boxes; on larger ones, only once none is left."""
+SOLVER_NODES = 1_000_000
+SOLVER_TABLE_MB = 4
+COUNTS_FROM_SAFE_LINES = 10
+"""With more safe lines than this, no count says how the chains will fall."""
+PLAY_OUTS = 600
+
+HARD = np.dtype(
+    [
+        ("chooser", CHOOSER),
+        ("chains", CHAINS),
+        ("graphs", GRAPH, (MAX_LINES + 1,)),
+        ("candidates", np.int64, (MAX_LINES,)),
+        ("listed", np.uint8, (MAX_BOXES,)),
+    ],
+    align=True,
+)
+"""Hard's working memory."""
+
+
+@inlined
+def _list_candidates(state: Record, memory: Record) -> int:
+    """The lines worth counting, in the order of preference, and how many there are.
+
+    They are the lines of an opened chain, else the safe lines, else one line of each chain.
+    """
+    chains, order = memory.chains, memory.chooser.order
+    first = chains.of_line[order[0]]
+    only_first = first == NO_CHAIN or open_ends(chains, first) > 0
+    for chain in range(chains.total):
+        memory.listed[chain] = False
+    count = 0
+    for place in range(state.lines_left):
+        chain = chains.of_line[order[place]]
+        if chain == first if only_first else not memory.listed[chain]:
+            memory.candidates[count] = order[place]
+            count += 1
+        if chain != NO_CHAIN:
+            memory.listed[chain] = True
+    return count
+
+
+@inlined
+def _counted_lead(board: Record, state: Record, memory: Record, line: int, effort: int) -> int:
+    """The mover's final lead over the best of the others, by the count, if it draws `line`."""
+    players, seat = np.int64(state.players), state.to_move
+    closed = draw(board, state, line)
+    offered, kept = settle(board, state, memory.chooser.search.chains, memory.graphs[0])
+    undraw(board, state)
+    rest = count_chains(memory.graphs, np.int64(0), players, effort)  # type: ignore[arg-type]
+    tally = takers_best(rest, offered, kept, players)  # type: ignore[arg-type]
+    tally = tally + closed if closed else for_previous_seat(tally, players)  # type: ignore[arg-type]
+    rival = 0
+    for later in range(1, players):
+        rival = max(rival, state.scores[(seat + later) % players] + boxes_of(tally, later))
+    return int(state.scores[seat] + boxes_of(tally, 0) - rival)
+
+
+@kernel
+def hard_line(board: Record, state: Record, memory: Record, table: Array, seed: Any) -> int:
+    """Hard's line for one game."""
+    chooser = memory.chooser
+    order_lines(board, state, chooser, seed)
+    line = free_capture(board, state, chooser)
+    if line != NO_LINE:
+        return line
+    find_chains(board, state, memory.chains)
+    safe_lines = memory.chains.safe_lines
+    horizon = PERFECT_FROM_SAFE_LINES if board.boxes <= SMALL_BOARD else 0
+    if state.players == 2 and safe_lines <= horizon and state.lines_left <= MAX_LINES_LEFT:
+        line = perfect_line(board, state, chooser, table, np.int64(SOLVER_NODES))  # type: ignore[arg-type]
+        if line != NO_LINE:
+            return line
+    line = chooser.order[0]
+    if safe_lines <= COUNTS_FROM_SAFE_LINES:
+        count, best = _list_candidates(state, memory), -MAX_BOXES - 1
+        for place in range(count):
+            lead = _counted_lead(board, state, memory, memory.candidates[place], PLAY_OUTS // count)
+            if lead > best:
+                best, line = lead, memory.candidates[place]
+    return line
+
+
+@kernel
+def hard_lines(
+    board: Record, states: Array, memory: Record, table: Array, seeds: Array, lines: Array
+) -> None:
+    """Hard's line for each state."""
+    for game in range(len(states)):
+        lines[game] = hard_line(board, states[game], memory, table, seeds[game])
+
+
+class Hard(Agent):
+    """Counts chains and loops, double-crosses when that pays, and solves the ending."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(seed)
+        self._memory, self._table = new_record(HARD), new_table(SOLVER_TABLE_MB)
+
+    def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
+        board, states = batch_records(batch)
+        for start in range(0, len(games), 64):  # Ctrl-C is noticed between groups
+            part = slice(start, start + 64)
+            hard_lines(
+                board, states[games[part]], self._memory, self._table, seeds[part], lines[part]
+            )

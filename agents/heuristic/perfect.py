@@ -1,0 +1,90 @@
+"""Choosing one optimal line, in a way that does not depend on how the solver searches."""
+
+from typing import Any
+
+import numpy as np
+
+from dab_agents.heuristic.simple import NO_LINE
+from dab_agents.solver.position import ANY_LINE, exact_value, line_bound, settle
+from dab_agents.solver.search import OUT_OF_BUDGET, SEARCH, forget
+from dab_env.chains import find_chains, gift, is_inner_line
+from dab_env.geometry import MAX_LINES
+from dab_env.jit import Array, Record, inlined, kernel
+from dab_env.rules import draw, fewest_open_sides, undraw
+from dab_env.seeds import below
+
+CHOOSER = np.dtype([("search", SEARCH), ("order", np.int64, (MAX_LINES,))], align=True)
+"""Working memory for one agent."""
+
+_SMALL_TABLE = 1 << 12
+_SMALL_BUDGET = 4_000
+_LINE_BITS = 9
+_CHANCE_BITS = 30
+
+
+@kernel
+def order_lines(board: Record, state: Record, chooser: Record, seed: Any) -> None:
+    """Lists the undrawn lines in `chooser.order`, the most natural first.
+
+    Captures lead, then safe lines, then gifts by size, a pair's middle before its ends. The seed
+    settles the rest.
+    """
+    chains, order, count = chooser.search.chains, chooser.order, 0
+    find_chains(board, state, chains)
+    for line in range(board.lines):
+        if state.drawn[line]:
+            continue
+        cost = min(fewest_open_sides(board, state, line), 3) // 3
+        if fewest_open_sides(board, state, line) == 2:
+            chain = chains.of_line[line]
+            is_middle = chains.length[chain] == 2 and is_inner_line(board, chains, line)
+            cost = 1 + 2 * gift(state, chains, chain) - is_middle
+        rank = (cost << _CHANCE_BITS | below(seed, line, 1 << _CHANCE_BITS)) << _LINE_BITS | line
+        place = count
+        while place > 0 and order[place - 1] > rank:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = rank
+        count += 1
+    for place in range(count):
+        order[place] &= (1 << _LINE_BITS) - 1
+
+
+@inlined
+def free_capture(board: Record, state: Record, chooser: Record) -> int:
+    """The first capture in `chooser.order` that gives up no double-cross, or NO_LINE."""
+    chains, graph = chooser.search.chains, chooser.search.graphs[0]
+    _, kept = settle(board, state, chains, graph)
+    for place in range(state.lines_left):
+        line = int(chooser.order[place])
+        if fewest_open_sides(board, state, line) > 1:
+            break
+        draw(board, state, line)
+        is_free = kept == 0 or settle(board, state, chains, graph)[1] == kept
+        undraw(board, state)
+        if is_free:
+            return line
+    return NO_LINE
+
+
+@kernel
+def perfect_line(board: Record, state: Record, chooser: Record, table: Array, nodes: int) -> int:
+    """The first optimal line in `chooser.order`, or NO_LINE if `nodes` do not suffice.
+
+    The table is emptied first, so that the outcome depends on the position alone. Most positions
+    are solved with a small part of it, which is quicker to empty.
+    """
+    search = chooser.search
+    for entries, budget in ((_SMALL_TABLE, min(nodes, _SMALL_BUDGET)), (len(table), nodes)):
+        part = table[:entries]
+        forget(search, part)
+        search.nodes, search.limit = 0, budget
+        value = exact_value(search, part, board, state, np.int64(ANY_LINE), np.int64(0))  # type: ignore[arg-type]
+        for place in range(0 if value == OUT_OF_BUDGET else state.lines_left):
+            line = int(chooser.order[place])
+            found = line_bound(search, part, board, state, line, value)
+            if found == OUT_OF_BUDGET:
+                break
+            if found >= value:
+                return line
+    return NO_LINE

@@ -1,0 +1,149 @@
+"""A position with nothing to take, as a graph whose edges are the moves.
+
+The nodes are the junctions and the ground. An edge is a whole chain, or a safe line, which is a
+chain of no boxes. So a move and the captures that answer it are one step: cutting an edge.
+"""
+
+import numpy as np
+
+from dab_env.chains import LOOP, across
+from dab_env.geometry import GROUND, MAX_LINES
+from dab_env.jit import Record, inlined, kernel
+
+NODES = LOOP + 1
+_PADDED_NODES = 160  # whole vectors, for a quick copy
+LONG = 3
+"""Opening a chain of this many boxes offers a double-cross. A pair's middle line does not."""
+CHAIN_HANDBACK = 2
+LOOP_HANDBACK = 4
+
+GRAPH = np.dtype(
+    [
+        ("size", np.int64),
+        ("boxes", np.int64),
+        ("cuts", np.int64),  # edges less junctions: the moves left, but for loops yet to form
+        ("degree", np.int8, (_PADDED_NODES,)),  # 0 for all but junctions
+        ("edges", np.int32, (MAX_LINES,)),
+    ],
+    align=True,
+)
+
+
+@inlined
+def make_edge(first: int, second: int, length: int) -> int:
+    """Packs two nodes, the lesser first, and the number of boxes between them."""
+    return min(first, second) | max(first, second) << 8 | length << 16
+
+
+@inlined
+def near_end(edge: int) -> int:
+    """The lesser node: GROUND or LOOP only if the edge touches no junction."""
+    return edge & 255
+
+
+@inlined
+def far_end(edge: int) -> int:
+    """The greater node."""
+    return edge >> 8 & 255
+
+
+@inlined
+def length(edge: int) -> int:
+    """The boxes in the edge's chain."""
+    return edge >> 16
+
+
+@inlined
+def handback(edge: int) -> int:
+    """The boxes that the taker may leave, to make the opener's side open again."""
+    if length(edge) < LONG:
+        return 0
+    return LOOP_HANDBACK if near_end(edge) == LOOP else CHAIN_HANDBACK
+
+
+@inlined
+def add_edge(graph: Record, edge: int) -> None:
+    """Appends an edge whose ends already count it in their degrees."""
+    graph.edges[graph.size] = edge
+    graph.size += 1
+
+
+@kernel
+def contract(board: Record, state: Record, chains: Record, graph: Record) -> None:
+    """Builds the graph of a position in which no box can be taken."""
+    graph.size = graph.cuts = 0
+    graph.boxes = state.boxes_left
+    for node in range(NODES):
+        graph.degree[node] = 0
+    for box in range(board.boxes):
+        if state.open_sides[box] > 2:
+            graph.degree[box] = state.open_sides[box]
+            graph.cuts -= 1
+            for side in range(4):
+                line = board.box_lines[box, side]
+                other = across(board, box, line)
+                if not state.drawn[line] and chains.of_line[line] < 0 and other > box:
+                    add_edge(graph, make_edge(box, other, 0))
+    for chain in range(chains.total):
+        first, second = int(chains.ends[chain, 0]), int(chains.ends[chain, 1])
+        add_edge(graph, make_edge(first, second, int(chains.length[chain])))
+    graph.cuts += graph.size
+
+
+@inlined
+def _remove_edges_at(graph: Record, junction: int) -> tuple[int, int]:
+    """Removes a junction with its one or two edges, and returns them; -1 for a missing second."""
+    kept, last, earlier = 0, -1, -1
+    for index in range(graph.size):
+        edge = int(graph.edges[index])
+        touches = (near_end(edge) == junction) | (far_end(edge) == junction)
+        graph.edges[np.uint64(kept)] = edge
+        kept += 1 - touches
+        earlier = last if touches else earlier
+        last = edge if touches else last
+    graph.size = kept
+    graph.degree[junction] = 0
+    return last, earlier
+
+
+@inlined
+def _other_end(edge: int, node: int) -> int:
+    return near_end(edge) + far_end(edge) - node
+
+
+@inlined
+def _join_if_two_left(graph: Record, node: int) -> None:
+    """A junction with two open sides left becomes a box in the chain that runs through it."""
+    if graph.degree[node] == 2:
+        first, second = _remove_edges_at(graph, node)
+        if second < 0:
+            add_edge(graph, make_edge(LOOP, LOOP, length(first) + 1))
+            graph.cuts += 1
+        else:
+            boxes = length(first) + length(second) + 1
+            add_edge(graph, make_edge(_other_end(first, node), _other_end(second, node), boxes))
+
+
+@kernel
+def cut(graph: Record, index: int, after: Record) -> int:
+    """Writes into `after` what is left once an edge is opened and taken; returns the boxes taken."""
+    for node in range(_PADDED_NODES):
+        after.degree[node] = graph.degree[node]
+    for other in range(graph.size):
+        after.edges[other] = graph.edges[other]
+    edge = int(graph.edges[index])
+    after.size, after.cuts = graph.size - 1, graph.cuts - 1
+    after.edges[np.uint64(index)] = graph.edges[np.uint64(after.size)]
+    taken, near, far = length(edge), near_end(edge), far_end(edge)
+    after.degree[near] -= near < GROUND
+    after.degree[far] -= far < GROUND
+    if after.degree[near] == 1:
+        # The chain ran from a junction back to it, so the junction and its tail fall too.
+        tail, _ = _remove_edges_at(after, near)
+        taken += 1 + length(tail)
+        far = _other_end(tail, near)
+        after.degree[far] -= far < GROUND
+    _join_if_two_left(after, near)
+    _join_if_two_left(after, far)
+    after.boxes = graph.boxes - taken
+    return taken

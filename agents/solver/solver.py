@@ -1,0 +1,215 @@
+"""The solver as Python sees it: checked questions, budgets, and Ctrl-C."""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dab_agents.solver.position import (
+    ANY_LINE,
+    exact_value,
+    line_bound,
+    lines_reaching,
+    need_to_win,
+)
+from dab_agents.solver.search import MAX_LINES_LEFT, NO_LIMIT, OUT_OF_BUDGET, SEARCH, forget
+from dab_agents.solver.table import new_table
+from dab_env.batch import Batch, batch_records
+from dab_env.errors import DabError, SettingError, whole_number
+from dab_env.game import Game, records_of
+from dab_env.jit import Array, Record, kernel, new_record
+
+Answer = TypeVar("Answer")
+
+_NODES_IN_THIS_THREAD = 10_000  # a few milliseconds, after which Ctrl-C and the clock matter
+_SMALL_TABLE_MB = 0.5
+_DEFAULT_TABLE_MB = 64
+
+
+class OutOfBudget(DabError):
+    """The node or time budget ran out before the position was solved."""
+
+
+class Solution(NamedTuple):
+    """An exactly solved position."""
+
+    value: int
+    """The net remaining boxes for the player to move."""
+    best_moves: list[int]
+    """Every optimal line, in order; empty if they were not asked for."""
+    nodes: int
+
+
+class BatchSolution(NamedTuple):
+    """One row a game. Where `solved` is False the other entries are zero."""
+
+    solved: Array
+    values: Array
+    best_moves: Array
+    """A Boolean mask over the lines."""
+
+
+@kernel
+def _solve_each(
+    search: Record,
+    table: Array,
+    board: Record,
+    states: Array,
+    nodes: int,
+    solved: Array,
+    values: Array,
+    best: Array,
+) -> None:
+    for game in range(len(states)):
+        search.limit = search.nodes + nodes
+        state = states[game]
+        value = exact_value(search, table, board, state, np.int64(ANY_LINE), np.int64(0))  # type: ignore[arg-type]
+        solved[game] = value != OUT_OF_BUDGET and lines_reaching(
+            search, table, board, state, value, best[game]
+        )
+        values[game] = value
+
+
+def _check(players: int, lines_left: int) -> None:
+    if players != 2:
+        raise SettingError(f"the solver is for two players, and this game has {players}")
+    if lines_left > MAX_LINES_LEFT:
+        raise SettingError(
+            f"the solver takes positions with at most {MAX_LINES_LEFT} lines left, not {lines_left}"
+        )
+
+
+class Solver:
+    """Solves two-player positions, keeping one table of `table_mb` from question to question.
+
+    Answers never depend on the table; whether a budget suffices does. Each question takes
+    `nodes` and `seconds` as budgets, and raises OutOfBudget past either. One solver serves one
+    thread at a time.
+    """
+
+    def __init__(self, table_mb: float = _DEFAULT_TABLE_MB) -> None:
+        self._table = new_table(table_mb)
+        self._search = new_record(SEARCH)
+
+    def clear(self) -> None:
+        """Forgets every earlier question."""
+        forget(self._search, self._table)
+
+    def solve(
+        self,
+        game: Game,
+        moves: bool = True,
+        nodes: int | None = None,
+        seconds: float | None = None,
+    ) -> Solution:
+        """The position's value and, with `moves`, every optimal line."""
+
+        def question(board: Record, state: Record) -> Solution | None:
+            value = exact_value(self._search, self._table, board, state, ANY_LINE, 0)
+            best = np.zeros(game.line_count, bool)
+            if value == OUT_OF_BUDGET or (
+                moves and not lines_reaching(self._search, self._table, board, state, value, best)
+            ):
+                return None
+            return Solution(value, np.flatnonzero(best).tolist(), int(self._search.nodes))
+
+        return self._answer(question, game, nodes, seconds)
+
+    def line_values(
+        self, game: Game, nodes: int | None = None, seconds: float | None = None
+    ) -> dict[int, int]:
+        """For each undrawn line, the mover's net remaining boxes if it is drawn."""
+
+        def question(board: Record, state: Record) -> dict[int, int] | None:
+            values, value = {}, 0
+            for line in game.legal_moves():
+                value = exact_value(self._search, self._table, board, state, line, value)
+                if value == OUT_OF_BUDGET:
+                    return None
+                values[line] = value
+            return values
+
+        return self._answer(question, game, nodes, seconds)
+
+    def wins(self, game: Game, nodes: int | None = None, seconds: float | None = None) -> bool:
+        """Whether the player to move can end with more boxes, counting the score so far."""
+
+        def question(board: Record, state: Record) -> bool | None:
+            need = need_to_win(state)
+            found = line_bound(self._search, self._table, board, state, ANY_LINE, need)
+            return None if found == OUT_OF_BUDGET else found >= need
+
+        return self._answer(question, game, nodes, seconds)
+
+    def solve_batch(
+        self, batch: Batch, games: ArrayLike | None = None, nodes: int = 100_000
+    ) -> BatchSolution:
+        """Values and optimal lines for the games that solve within `nodes` each."""
+        nodes = whole_number("nodes", nodes, 1, 100_000_000)
+        board, states = batch_records(batch)
+        states = states[batch.select(games)]
+        _check(batch.players, states["lines_left"].max(initial=0))
+        solved, values = np.zeros(len(states), bool), np.zeros(len(states), np.int64)
+        best = np.zeros((len(states), batch.line_count), bool)
+        group = max(1, 1_000_000 // nodes)  # Ctrl-C is noticed between groups
+        for start in range(0, len(states), group):
+            part = slice(start, start + group)
+            answers = solved[part], values[part], best[part]
+            _solve_each(self._search, self._table, board, states[part], nodes, *answers)
+        return BatchSolution(solved, values * solved, best & solved[:, None])
+
+    def _answer(
+        self,
+        question: Callable[[Record, Record], Answer | None],
+        game: Game,
+        nodes: int | None,
+        seconds: float | None,
+    ) -> Answer:
+        _check(game.players, game.lines_left)
+        limit = NO_LIMIT if nodes is None else min(whole_number("nodes", nodes, 0), NO_LIMIT)
+        if seconds is not None and not seconds >= 0:
+            raise SettingError(f"seconds must be 0 or more, not {seconds!r}")
+        board, state = records_of(game)
+        state = state.copy()
+        self._search.nodes, self._search.limit = 0, min(limit, _NODES_IN_THIS_THREAD)
+        answer = question(board, state)
+        if answer is None and limit > _NODES_IN_THIS_THREAD:
+            self._search.limit = limit
+            answer = self._interruptibly(lambda: question(board, state), seconds)
+        if answer is None:
+            spent = int(self._search.nodes)
+            budget = f"{limit:,} nodes" if spent >= limit else f"{seconds} seconds"
+            raise OutOfBudget(
+                f"the budget of {budget} ran out with {game.lines_left} lines left unsolved"
+            )
+        return answer
+
+    def _interruptibly(self, work: Callable[[], Answer], seconds: float | None) -> Answer:
+        """Kernels hear neither the clock nor signals, so this thread listens while another works."""
+        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                future = pool.submit(work)
+                while not future.done() and (left := deadline - time.monotonic()) > 0:
+                    wait([future], min(left, 0.1))
+            finally:
+                self._search.limit = 0
+            return future.result()
+
+
+def solve(
+    game: Game, moves: bool = True, nodes: int | None = None, seconds: float | None = None
+) -> Solution:
+    """The exact value of a two-player position and, with `moves`, every optimal line.
+
+    There is no budget unless `nodes` or `seconds` is given; past it, OutOfBudget is raised.
+    """
+    # A large table takes longer to bring into memory than a small position takes to solve.
+    is_small = game.lines_left <= 32
+    return Solver(_SMALL_TABLE_MB if is_small else _DEFAULT_TABLE_MB).solve(
+        game, moves, nodes, seconds
+    )

@@ -1,0 +1,81 @@
+"""The transposition table: a lower and an upper bound for each position, in one 64-bit word.
+
+An entry is read and written whole, so threads may share a table without locks. Keys describe
+the graph, not the board, so entries stay true from move to move and from game to game.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from dab_env.errors import SettingError
+from dab_env.jit import Array, inlined
+
+WAYS = 4
+MAX_MEGABYTES = 16_384
+_UNKNOWN = 128  # bounds are stored as their distance from this, so that zeros say nothing
+_CHECK_SHIFT = np.uint64(21)  # below it: 8 bits of lower bound, 8 of upper bound, 5 of effort
+
+
+def new_table(megabytes: float) -> Array:
+    """An empty table: the largest power of two that fits in `megabytes`, in aligned buckets."""
+    if not 0 < megabytes <= MAX_MEGABYTES:
+        raise SettingError(f"the table's size must be above 0 and at most {MAX_MEGABYTES} MB")
+    entries = 1 << max(int(megabytes * 2**20 / 8), WAYS).bit_length() - 1
+    memory = np.zeros(entries + WAYS, np.uint64)
+    start = -memory.ctypes.data // 8 % WAYS
+    return memory[start : start + entries]
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] + [cgutils.int32_t] * 3)
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_reading, keep_close, is_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        builder.call(function, [address, for_reading, keep_close, is_data])
+
+    return types.void(array, index), generate
+
+
+@inlined
+def _bucket(table: Array, key: Any) -> Any:
+    return np.uint64(key) * np.uint64(WAYS) & np.uint64(len(table) - 1)
+
+
+@inlined
+def prefetch(table: Array, key: Any) -> None:
+    """Starts fetching a key's bucket from memory."""
+    _prefetch(table, _bucket(table, key))
+
+
+@inlined
+def look_up(table: Array, key: Any) -> tuple[int, int]:
+    """The known lower and upper bounds of a position's value."""
+    bucket = _bucket(table, key)
+    found = np.uint64(0)
+    for way in range(WAYS):
+        entry = table[bucket + np.uint64(way)]
+        found = entry if (entry ^ key) >> _CHECK_SHIFT == 0 else found
+    bounds = np.int64(found)
+    return int(bounds & 255) - _UNKNOWN, _UNKNOWN - int(bounds >> 8 & 255)
+
+
+@inlined
+def store(table: Array, key: Any, lower: int, upper: int, effort: int) -> None:
+    """Records bounds in the key's own entry, or else in the one that was cheapest to find."""
+    bucket = _bucket(table, key)
+    target, least = bucket, 32
+    for way in range(WAYS):
+        place = bucket + np.uint64(way)
+        entry = table[place]
+        cost = -1 if (entry ^ key) >> _CHECK_SHIFT == 0 else np.int64(entry) >> 16 & 31
+        target = place if cost < least else target
+        least = min(cost, least)  # type: ignore[assignment]
+    fields = lower + _UNKNOWN | _UNKNOWN - max(upper, 2 - _UNKNOWN) << 8 | min(effort, 31) << 16
+    table[target] = key >> _CHECK_SHIFT << _CHECK_SHIFT | np.uint64(fields)
