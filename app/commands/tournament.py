@@ -1,0 +1,186 @@
+"""`dab tournament`: rank agents by playing them against each other."""
+
+import contextlib
+import os
+import shlex
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import tyro
+
+from dab_env.command import parse_flags
+from dab_env.errors import SettingError
+from dab_env.files import check_writable
+from dab_env.terminal import printable
+
+if TYPE_CHECKING:
+    from dab_arena import Results
+
+_NO_DEFAULT = tyro.conf.arg(help_behavior_hint="")
+Number = Annotated[int | None, _NO_DEFAULT, tyro.conf.arg(metavar="N")]
+File = Annotated[Path | None, _NO_DEFAULT, tyro.conf.arg(metavar="FILE")]
+Switch = Annotated[bool, _NO_DEFAULT, tyro.conf.FlagCreatePairsOff]
+
+
+@dataclass
+class Flags:
+    """Ranks agents by playing every line-up of them, with the seats rotated.
+
+    Agents: random, easy, medium, hard, exact:lines=N, ppo, ppo:PATH, expert, py:module:factory and
+    engine:COMMAND. A name may repeat, as in `dab tournament hard medium medium --players 3`.
+    """
+
+    names: tyro.conf.Positional[Annotated[tuple[str, ...], _NO_DEFAULT]] = ()
+    """The agents."""
+    size: Annotated[str | None, _NO_DEFAULT, tyro.conf.arg(metavar="SIZE")] = None
+    """Boxes a side, or rows and columns such as 3x5. (default: 5)"""
+    players: Number = None
+    """Seats in each game, from 2 to 4. (default: 2)"""
+    games: Number = None
+    """Games for each line-up, rounded up to whole seat rotations. (default: 200)"""
+    seed: Number = None
+    """One seed gives one set of games. (default: 0)"""
+    opening: Number = None
+    """Random safe lines that start each game; 0 for none. (default: a twelfth of the lines)"""
+    gauntlet: Switch = False
+    """Only the first agent meets each of the others, which fill the other seats."""
+    sequential: Switch = False
+    """Stop once one of two agents is shown stronger, or after --games (by default 10,000)."""
+    mistakes: Switch = False
+    """Count each agent's mistakes by phase, with the exact solver. Two players only."""
+    seconds: Annotated[float | None, _NO_DEFAULT, tyro.conf.arg(metavar="S")] = None
+    """Time a move for expert, engine: and py: agents. (default: 1, and 5 for py:)"""
+    jobs: int = 1
+    """Games to work on at once. The results are the same for any number."""
+    json: File = None
+    """Write all the results as JSON."""
+    csv: File = None
+    """Write the standings as CSV."""
+    plot: File = None
+    """Draw the ratings and the cross table, as .png, .svg or .pdf."""
+    records: Annotated[Path | None, _NO_DEFAULT, tyro.conf.arg(metavar="FOLDER")] = None
+    """Write every game as a record that `dab analyze` reads."""
+    journal: File = None
+    """Keep the games here as they finish. (default: a temporary file, kept if interrupted)"""
+    resume: File = None
+    """Continue the tournament in this journal."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = parse_flags(Flags, "dab tournament", arguments)
+    from dab_arena import run_tournament
+
+    _check_files(flags)
+    settings = _settings(flags)
+    with _interrupted_by_termination(), _journal(flags) as journal:
+        with _progress_bar() as progress:
+            results = run_tournament(
+                settings.pop("names", ()),
+                **settings,
+                jobs=flags.jobs,
+                journal=journal,
+                records=flags.records,
+                progress=progress,
+            )
+        _publish(results, flags)
+
+
+def _settings(flags: Flags) -> dict[str, Any]:
+    """What the flags say, over what the journal says if one is resumed."""
+    from dab_arena.tournaments.journal import read_plan
+    from dab_arena.tournaments.plan import Plan
+
+    given = {field.name: getattr(flags, field.name) for field in fields(Plan)}
+    unset = Flags()
+    settings = {key: value for key, value in given.items() if value is not getattr(unset, key)}
+    return (asdict(read_plan(flags.resume)) if flags.resume else {}) | settings
+
+
+def _check_files(flags: Flags) -> None:
+    from dab_arena.tournaments.plot import plot_format
+
+    if flags.journal and flags.resume:
+        raise SettingError("--resume goes on with the journal that it names: leave out --journal")
+    flag_of: dict[str, str] = {}
+    for flag in ("json", "csv", "plot", "records", "journal", "resume"):
+        path = getattr(flags, flag)
+        if path and (other := flag_of.setdefault(os.path.realpath(path), flag)) != flag:
+            raise SettingError(f"--{other} and --{flag} are both {path}: give each its own")
+    for path in filter(None, (flags.json, flags.csv, flags.plot)):
+        check_writable(path)
+    if flags.plot:
+        plot_format(flags.plot)
+
+
+@contextlib.contextmanager
+def _journal(flags: Flags) -> Iterator[Path]:
+    """Every tournament has a journal, so that even an unplanned stop loses nothing."""
+    path = flags.resume or flags.journal
+    is_temporary = path is None
+    if path is None:
+        descriptor, name = tempfile.mkstemp(prefix="dab-tournament-", suffix=".jsonl")
+        os.close(descriptor)
+        path = Path(name)
+    try:
+        yield path
+    except (KeyboardInterrupt, SystemError, OSError) as error:
+        if not isinstance(error, BrokenPipeError) and path.is_file() and path.stat().st_size:
+            is_temporary = False
+            command = printable(shlex.join(_resume_command(flags, path)))
+            print(f"Stopped. The finished games are kept. To go on:\n  {command}", file=sys.stderr)
+        raise
+    finally:
+        if is_temporary:
+            path.unlink(missing_ok=True)
+
+
+def _resume_command(flags: Flags, journal: Path) -> Iterator[str]:
+    yield from ("dab", "tournament", "--resume", str(journal))
+    for flag in ("jobs", "json", "csv", "plot", "records"):
+        if (value := getattr(flags, flag)) != getattr(Flags, flag):
+            yield from (f"--{flag}", str(value))
+
+
+@contextlib.contextmanager
+def _interrupted_by_termination() -> Iterator[None]:
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    with progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Loading agents (the first run compiles them)", total=None)
+        yield lambda done, total: bar.update(task, description="Games", completed=done, total=total)
+
+
+def _publish(results: "Results", flags: Flags) -> None:
+    """Saves before it prints, since whoever reads the output may have gone."""
+    from rich.console import Console
+
+    from dab_arena.tournaments.report import UNLIMITED_WIDTH, print_report
+
+    try:
+        if flags.json:
+            results.save_json(flags.json)
+        if flags.csv:
+            results.save_csv(flags.csv)
+        if flags.plot:
+            results.save_plot(flags.plot)
+    finally:
+        print_report(results, Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH))

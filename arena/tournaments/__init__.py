@@ -1,0 +1,1 @@
+"""Tournaments: who meets whom, the games, their statistics, and the reports."""

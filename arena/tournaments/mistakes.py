@@ -1,0 +1,55 @@
+"""Each seat's mistakes in a two-player game, by the exact solver."""
+
+import contextlib
+
+import numpy as np
+
+from dab_agents.solver import MAX_LINES_LEFT, OutOfBudget, Solver
+from dab_env.game import Game
+from dab_env.jit import Array
+
+PHASES = ("opening", "middle", "ending")
+COUNTS = ("moves", "solved", "mistakes", "blunders", "boxes_lost")
+
+_MIDDLE_SAFE_LINES = 8
+_NODES_A_POSITION = 100_000
+_TABLE_MB = 4
+
+
+class MistakeCounter:
+    """Its budget is in nodes and its table is cleared for each game, so its counts repeat."""
+
+    def __init__(self) -> None:
+        self._solver = Solver(_TABLE_MB)
+
+    def count(self, game: Game, opening: int) -> Array:
+        """By seat and phase, the COUNTS of a finished game's moves after its opening.
+
+        It works back from the end until a position is too hard, and leaves the game undone.
+        """
+        counts = np.zeros((2, len(PHASES), len(COUNTS)), np.int64)
+        self._solver.clear()
+        after = self._first_seats_margin(game)
+        while game.line_count - game.lines_left > opening:
+            game.undo()
+            before = None if after is None else self._first_seats_margin(game)
+            own = counts[game.to_move, _phase(game)]
+            own[0] += 1
+            if before is not None and after is not None:
+                lost = abs(before - after) // 2  # A box that changes hands moves the margin by 2.
+                own[1:] += 1, lost > 0, np.sign(before) != np.sign(after), lost
+            after = before
+        return counts
+
+    def _first_seats_margin(self, game: Game) -> int | None:
+        """The final margin under perfect play from here, if it can be found."""
+        if game.lines_left <= MAX_LINES_LEFT:
+            with contextlib.suppress(OutOfBudget):
+                value = self._solver.solve(game, moves=False, nodes=_NODES_A_POSITION).value
+                return game.scores[0] - game.scores[1] + (-value if game.to_move else value)
+        return None
+
+
+def _phase(game: Game) -> int:
+    safe = len(game.safe_moves())
+    return (safe <= _MIDDLE_SAFE_LINES) + (safe == 0)

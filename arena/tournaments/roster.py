@@ -1,0 +1,108 @@
+"""Who has entered: their names, and an agent for each that one thread may use."""
+
+import contextlib
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from dab_agents.agent import Agent
+from dab_agents.external.base import ExternalAgent
+from dab_agents.external.hosted import HostedAgent
+from dab_agents.external.python import Chooser, Guest
+from dab_agents.names import build_agent, parse_name, with_limits
+from dab_arena.tournaments.plan import Plan
+from dab_env.batch import Batch
+from dab_env.errors import SettingError
+
+Player: TypeAlias = str | Chooser
+"""An agent's name, or any object with `choose(game)`."""
+Entrant: TypeAlias = Player | tuple[str, Player]
+"""A player, or the name to list it under and a player."""
+
+
+def name_entrants(
+    entrants: Iterable[Entrant] | Mapping[str, Player],
+) -> tuple[list[str], dict[str, Player]]:
+    """The name of each entry, and the player behind each name."""
+    if isinstance(entrants, str) or not isinstance(entrants, Iterable):
+        raise SettingError(f'give a list of agents, such as ["hard", "medium"], not {entrants!r}')
+    names: list[str] = []
+    players: dict[str, Player] = {}
+    for entrant in entrants.items() if isinstance(entrants, Mapping) else entrants:
+        given, player = entrant if isinstance(entrant, tuple) else (None, entrant)
+        player = _checked(player)
+        name = stem = default_name(player) if given is None else str(given)
+        count = 1
+        while not _same(players.setdefault(name, player), player):
+            if given is not None or isinstance(player, str):
+                raise SettingError(f"two agents are called {name!r}: give each its own name")
+            count += 1
+            name = f"{stem} {count}"
+        names.append(name)
+    return names, players
+
+
+def default_name(player: Player) -> str:
+    """The name that a player is listed under unless it is given one."""
+    if isinstance(player, str):
+        kind, colon, rest = player.strip().partition(":")
+        return kind.strip().lower() + colon + rest
+    name = getattr(player, "name", None)
+    return name if name and isinstance(name, str) else type(player).__name__
+
+
+def _checked(player: Player) -> Player:
+    if isinstance(player, str):
+        parse_name(player)
+        return default_name(player)
+    if isinstance(player, type) or not callable(getattr(player, "choose", None)):
+        raise SettingError(f"{player!r} cannot play: give a name, or an object with choose(game)")
+    return player
+
+
+def _same(first: Player, second: Player) -> bool:
+    return first is second or (isinstance(first, str) and first == second)
+
+
+class Roster:
+    """Makes agents from names. The caller's own objects cannot be copied, so jobs take turns."""
+
+    def __init__(self, plan: Plan, players: Mapping[str, Player], closer: contextlib.ExitStack):
+        self._plan, self._closer = plan, closer
+        self._players = [players[name] for name in plan.agents]
+        self._turns = threading.Lock()
+        self._external: list[ExternalAgent] = []
+
+    def new_team(self) -> Sequence[Agent]:
+        """One job's agents, ready to be timed."""
+        team = list(map(self._agent, self._plan.agents, self._players))
+        for agent in team:
+            agent.check(self._plan.size, self._plan.players)
+        for index, agent in enumerate(team):
+            if isinstance(agent, ExternalAgent):
+                self._external.append(agent)
+            else:
+                with self.turn(index):  # The first move compiles and loads.
+                    agent.choose_batch(Batch(1, self._plan.size, self._plan.players), seeds=[0])
+        return team
+
+    def turn(self, agent: int) -> contextlib.AbstractContextManager[object]:
+        """To be held while an agent thinks."""
+        return contextlib.nullcontext() if isinstance(self._players[agent], str) else self._turns
+
+    def cancel(self) -> None:
+        """Stops waiting for the programs that were started here."""
+        for agent in self._external:
+            if not any(agent is player for player in self._players):
+                agent.cancel()
+
+    def _agent(self, label: str, player: Player) -> Agent:
+        if isinstance(player, Agent):
+            return player
+        if not isinstance(player, str):
+            return Guest(player, label)
+        name = with_limits(parse_name(player), seconds=self._plan.seconds)
+        seed = self._plan.seed
+        if name.kind == "py":
+            return self._closer.enter_context(HostedAgent(seed=seed, **name.arguments))
+        return self._closer.enter_context(build_agent(name, seed))

@@ -1,0 +1,125 @@
+"""The two calls that play a tournament."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeAlias
+
+from dab_agents.external.protocol import check_seconds
+from dab_arena.tournaments.jobs import Jobs
+from dab_arena.tournaments.journal import Journal
+from dab_arena.tournaments.plan import make_plan
+from dab_arena.tournaments.records import RecordFolder
+from dab_arena.tournaments.results import Results, Standing
+from dab_arena.tournaments.roster import Entrant, Player, default_name, name_entrants
+from dab_arena.tournaments.tally import Tally
+from dab_env.errors import whole_number
+from dab_env.files import AnyPath, check_writable
+from dab_env.geometry import Size
+
+MAX_JOBS = 256
+
+Progress: TypeAlias = Callable[[int, int], object]
+
+
+def run_tournament(
+    agents: Iterable[Entrant] | Mapping[str, Player],
+    *,
+    size: Size = 5,
+    players: int = 2,
+    games: int | None = None,
+    seed: int = 0,
+    opening: int | None = None,
+    gauntlet: bool = False,
+    sequential: bool = False,
+    mistakes: bool = False,
+    seconds: float | None = None,
+    jobs: int = 1,
+    journal: AnyPath | None = None,
+    records: AnyPath | None = None,
+    progress: Progress | None = None,
+) -> Results:
+    """Plays a round robin, or a gauntlet, and returns the results.
+
+    Args:
+        agents: Names, objects with `choose(game)`, or `(name to list it under, either)` pairs.
+            One may repeat, to hold several seats.
+        size: Boxes a side, or rows and columns.
+        players: Seats in each game.
+        games: Games for each line-up, rounded up to whole seat rotations. By default 200, or at
+            most 10,000 for a sequential test.
+        seed: One seed gives one set of games.
+        opening: Random safe lines that start each block. By default a twelfth of the lines.
+        gauntlet: Only the first agent meets each of the others, which fill the other seats.
+        sequential: Stop once one of two agents is shown to be stronger.
+        mistakes: Also count each agent's mistakes by phase, with the exact solver.
+        seconds: Time a move for `expert`, `engine:` and `py:` agents that do not set their own.
+        jobs: Threads. The results are the same for any number.
+        journal: A file that takes the games as they finish. If it holds some, they are kept.
+        records: A folder that takes a record of each game.
+        progress: Called with the games finished and the games in all.
+    """
+    names, entered = name_entrants(agents)
+    seconds = None if seconds is None else check_seconds("seconds", seconds)
+    plan = make_plan(
+        names, size, players, games, seed, opening, gauntlet, sequential, mistakes, seconds
+    )
+    jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
+    if journal is not None:
+        check_writable(journal)
+    folder = None if records is None else RecordFolder(records, plan)
+    tally = Tally(plan)
+
+    def report() -> None:
+        if progress:
+            progress(tally.games, plan.games * len(plan.lineups))
+
+    with contextlib.ExitStack() as closer:
+        workers = Jobs(plan, entered, jobs, closer)
+        log = None
+        if journal is not None:
+            log = closer.enter_context(contextlib.closing(Journal(journal, plan)))
+            for played in log.replay():
+                tally.add(played)
+                if folder:
+                    folder.write(played)
+        if folder:
+            folder.check_unused([blocks * plan.players for blocks in tally.blocks])
+        report()
+        finishing = workers.play(tally.blocks)
+        while not tally.is_decided and (finished := next(finishing, None)):
+            counted = tally.add(finished)
+            if log:
+                log.append(counted)
+            if folder:
+                folder.write(counted)
+            report()
+    return tally.results()
+
+
+def evaluate(
+    agent: Player,
+    against: Player = "medium",
+    *,
+    size: Size = 5,
+    players: int = 2,
+    games: int | None = None,
+    seed: int = 0,
+    opening: int | None = None,
+    jobs: int = 1,
+) -> Standing:
+    """How `agent` does when `against` holds every other seat. Its rating is the gap to `against`.
+
+    The settings are those of `run_tournament`.
+    """
+    name = f"the agent {default_name(agent)}"
+    results = run_tournament(
+        {name: agent, f"the opponent {default_name(against)}": against},
+        size=size,
+        players=players,
+        games=games,
+        seed=seed,
+        opening=opening,
+        gauntlet=True,
+        jobs=jobs,
+    )
+    return results.standings[name]
