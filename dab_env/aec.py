@@ -40,6 +40,10 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
         "is_parallelizable": False,
     }
 
+    agent_selection: str
+    infos: dict[str, dict[str, Any]]
+    _cumulative_rewards: dict[str, float]
+
     def __init__(
         self,
         size: Size = 5,

@@ -77,7 +77,8 @@ class Game:
 
     def mask(self) -> Array:
         """An int8 array with a 1 for each undrawn line."""
-        return np.logical_not(self._drawn).view(np.int8)
+        mask: Array = np.logical_not(self._drawn).view(np.int8)
+        return mask
 
     def safe_moves(self) -> list[int]:
         """The undrawn lines that leave every box with at most two sides drawn."""

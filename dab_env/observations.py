@@ -185,7 +185,7 @@ def _box_features(board: Record, layout: Record, state: Record, chains: Record, 
         _set_box(layout, out, _SIDES_FEATURE[open_sides], box, (open_sides & 3) != 0)
         if chains.of_box[box] == NO_CHAIN:
             continue
-        chain = np.uint8(chains.of_box[box])
+        chain: Any = np.uint8(chains.of_box[box])  # unsigned, it indexes more quickly
         _set_box(layout, out, _LENGTH_FEATURE[np.uint8(chains.length[chain])], box, 1)
         _set_box(layout, out, IN_LOOP, box, is_loop(chains, chain))
         _set_box(layout, out, IN_OPEN_CHAIN, box, open_ends(chains, chain) > 0)

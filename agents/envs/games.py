@@ -1,0 +1,144 @@
+"""Games seen from one seat. The single environment is one of them, and the vector one is many."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from dab_agents.envs import turns
+from dab_agents.envs.opponents import Opponent, Opponents
+from dab_env.batch import Batch, batch_records
+from dab_env.chains import CHAINS
+from dab_env.episodes import Episodes, OnIllegal, Reward, Start
+from dab_env.errors import IllegalMoveError, SettingError, whole_number
+from dab_env.game import Game, states_of
+from dab_env.geometry import Size
+from dab_env.jit import Array
+from dab_env.observations import Form
+
+SeatChoice: TypeAlias = int | Literal["random"] | None
+
+
+class LearnerGames:
+    """`count` games. Between calls, each has ended or has its learner to move."""
+
+    def __init__(
+        self,
+        count: int,
+        size: Size = 5,
+        players: int | None = None,
+        *,
+        opponents: Opponent | Sequence[Opponent] = "medium",
+        seat: SeatChoice = None,
+        observation: Form = "planes",
+        chain_features: bool = False,
+        reward: Reward = "win",
+        on_illegal: OnIllegal = "forfeit",
+        start: Start = (),
+        render_mode: str | None = None,
+    ) -> None:
+        self.opponents = Opponents(opponents, size, players)
+        players = self.opponents.players
+        try:
+            self.episodes = Episodes(
+                size, players, observation, chain_features, reward, on_illegal, start, render_mode
+            )
+            self.batch = Batch(count, size, players)
+            if seat not in (None, "random"):
+                seat = whole_number('seat, unless it is "random",', seat, 0, players - 1)
+        except BaseException:
+            self.opponents.close()
+            raise
+        self._seat = seat
+        self._usual_start = self._opening(None)
+        board, self._states = batch_records(self.batch)
+        self._boards = board.base
+        self._learners = np.zeros(count, turns.LEARNER)
+        self._learners["ended"] = True
+        self._scratch, self._asked = np.zeros(1, CHAINS), np.empty(2, np.int64)
+        self._waiting, self._seeds = np.empty(count, np.int64), np.empty(count, np.uint64)
+        self.is_ready = False
+        """False before the first reset, and after an opponent has failed in mid-turn."""
+
+    def ended(self) -> Array:
+        """Whether each game has ended."""
+        return self._learners["ended"].copy()
+
+    def seed(self, games: Array, seeds: Sequence[int] | Array) -> None:
+        """Decides the seats and the opponents' chance choices of all later games there."""
+        self._learners["stream"][games] = seeds
+
+    def begin(self, chosen: Array, options: Mapping[str, Any] | None = None) -> None:
+        """Starts the games where `chosen` is true, and plays up to each learner's first turn."""
+        starts, seat = self._opening(options) if options else self._usual_start
+        turns.begin(self._boards, self._states, self._learners, chosen, starts, seat)
+        self._answer()
+        if starts["lines_left"][0] < self.batch.line_count and (chosen & self.batch.over).any():
+            self.is_ready = False
+            raise SettingError(
+                "the opponents finished the game before the learner's first turn: "
+                "start earlier, or leave seat unset so that the learner moves first"
+            )
+
+    def step(self, lines: Array) -> tuple[Array, Array]:
+        """Plays a line in each game that is on, and the answers. Returns rewards and endings."""
+        self.check_ready()
+        episodes, records = self.episodes, (self._boards, self._states, self._learners)
+        refused = turns.learners_draw(*records, lines, episodes.forfeits)
+        if refused != turns.ALL_DRAWN:
+            name = self.batch.game(refused).line_name(lines[refused])
+            raise IllegalMoveError(f"{name} (line {lines[refused]}) is already drawn")
+        self._answer()
+        rewards, terminated = np.empty(len(lines)), np.empty(len(lines), np.bool_)
+        turns.settle(*records, episodes.rewards_boxes, episodes.penalty, rewards, terminated)
+        return rewards, terminated
+
+    def observe(self) -> tuple[Array, dict[str, Array]]:
+        """New arrays of the observations and of each entry of `info`."""
+        count, observer = len(self._states), self.episodes.observer
+        masks = np.empty((count, self.batch.line_count), np.int8)
+        scores = np.empty((count, self.batch.players), np.int64)
+        seats, forfeited = np.empty(count, np.int64), np.empty(count, np.bool_)
+        turns.describe(self._states, self._learners, masks, seats, scores, forfeited)
+        return (
+            observer.write(self._states, seats, np.empty((count, *observer.shape), np.int8)),
+            {"action_mask": masks, "seat": seats, "scores": scores, "illegal_move": forfeited},
+        )
+
+    def action_masks(self) -> Array:
+        """By game and line, whether the learner may draw it."""
+        masks: Array = self.batch.masks().view(np.bool_) & ~self._learners["ended"][:, None]
+        return masks
+
+    def check_ready(self) -> None:
+        """Raises Gymnasium's error for a missing reset, if one is missing."""
+        if not self.is_ready:
+            raise ResetNeeded("no game is in progress: call reset first")
+
+    def _opening(self, options: Mapping[str, Any] | None) -> tuple[Array, int]:
+        """The state to start from, as an array of one, and the learner's seat."""
+        game: Game = self.episodes.start(options)
+        if isinstance(self._seat, int):
+            return states_of(game), self._seat
+        is_random = self._seat == "random" or not game.moves
+        return states_of(game), turns.ANY_SEAT if is_random else game.to_move
+
+    def _answer(self) -> None:
+        self.is_ready = False
+        while turns.opponents_draw(
+            self._boards,
+            self._states,
+            self._learners,
+            self.opponents.levels,
+            self._scratch,
+            self._asked,
+            self._waiting,
+            self._seeds,
+        ):
+            for opponent, agent in enumerate(self.opponents.agents):
+                games = np.flatnonzero(self._waiting == opponent)
+                if len(games):
+                    lines = agent.choose_batch(self.batch, games, self._seeds[games])
+                    self.batch.step(lines, games)
+        self.is_ready = True

@@ -1,0 +1,153 @@
+"""The kernels of a Gymnasium step: the learner draws, the opponents answer, the reward is settled.
+
+`boards`, `starts` and `scratch` are arrays of one record, which Python passes most quickly.
+"""
+
+import numpy as np
+
+from dab_agents.heuristic.simple import simple_lines
+from dab_env.episodes import zero_sum
+from dab_env.jit import Array, inlined, kernel
+from dab_env.rules import draw, win_share
+from dab_env.seeds import below, derive, mix
+
+ANY_SEAT = -1
+NOT_COMPILED = -1
+"""In place of a simple agent's level: this opponent is asked from Python."""
+NOBODY_WAITS = -1
+ALL_DRAWN = -1
+
+LEARNER = np.dtype(
+    [
+        ("stream", np.uint64),  # the seed of the next game's seed
+        ("seed", np.uint64),
+        ("seat", np.int64),
+        ("own_boxes_paid", np.int64),
+        ("all_boxes_paid", np.int64),
+        ("forfeited", np.bool_),
+        ("ended", np.bool_),
+    ],
+    align=True,
+)
+
+_zero_sum = inlined(zero_sum)
+
+
+@kernel
+def begin(
+    boards: Array, states: Array, learners: Array, chosen: Array, starts: Array, seat: int
+) -> None:
+    """Starts the games where `chosen` is true, and seats their learners."""
+    for game in range(len(states)):
+        if chosen[game]:
+            states[game] = starts[0]
+            state, learner = states[game], learners[game]
+            learner.seed = mix(learner.stream)
+            learner.stream = derive(learner.stream, 0)
+            learner.seat = below(learner.seed, 0, state.players) if seat == ANY_SEAT else seat
+            learner.own_boxes_paid = state.scores[learner.seat]
+            learner.all_boxes_paid = boards[0].boxes - state.boxes_left
+            learner.forfeited = learner.ended = False
+
+
+@kernel
+def learners_draw(
+    boards: Array, states: Array, learners: Array, lines: Array, forfeits: bool
+) -> int:
+    """Draws each line whose game has not ended, and returns ALL_DRAWN.
+
+    If one is off the board, or is drawn and may not forfeit, nothing changes: it returns that game.
+    """
+    board = boards[0]
+    for game in range(len(states)):
+        if not learners[game].ended:
+            line = lines[game]
+            if line < 0 or line >= board.lines or (states[game].drawn[line] and not forfeits):
+                return game
+    for game in range(len(states)):
+        if not learners[game].ended:
+            if states[game].drawn[lines[game]]:
+                learners[game].forfeited = True
+            else:
+                draw(board, states[game], lines[game])
+    return ALL_DRAWN
+
+
+@kernel
+def opponents_draw(
+    boards: Array,
+    states: Array,
+    learners: Array,
+    levels: Array,
+    scratch: Array,
+    asked: Array,
+    waiting: Array,
+    seeds: Array,
+) -> int:
+    """Plays the simple opponents, and returns how many games then wait for another kind.
+
+    For those, `waiting` gets the opponent, counted from the learner's left, and `seeds` its seed.
+    `asked` is room for two numbers: a game, and the line chosen in it.
+    """
+    board, count = boards[0], 0
+    for game in range(len(states)):
+        state, learner = states[game], learners[game]
+        waiting[game] = NOBODY_WAITS
+        while state.lines_left and state.to_move != learner.seat:
+            opponent = (state.to_move - learner.seat - 1) % state.players
+            seeds[game] = derive(learner.seed, state.lines_left)
+            if levels[opponent] == NOT_COMPILED:
+                waiting[game] = opponent
+                count += 1
+                break
+            games, lines = asked[:1], asked[1:]
+            games[0] = game
+            simple_lines(levels[opponent], board, states, scratch[0], games, seeds[game:], lines)
+            draw(board, state, lines[0])
+    return count
+
+
+@kernel
+def settle(
+    boards: Array,
+    states: Array,
+    learners: Array,
+    rewards_boxes: bool,
+    penalty: float,
+    rewards: Array,
+    terminated: Array,
+) -> None:
+    """Writes what each learner has earned since its last step, and whether its game just ended."""
+    for game in range(len(states)):
+        state, learner = states[game], learners[game]
+        rewards[game] = 0
+        terminated[game] = not learner.ended and (learner.forfeited or state.lines_left == 0)
+        if learner.ended:
+            continue
+        learner.ended = terminated[game]
+        if learner.forfeited:
+            rewards[game] = -penalty
+        elif rewards_boxes:
+            own, taken = state.scores[learner.seat], boards[0].boxes - state.boxes_left
+            rewards[game] = _zero_sum(
+                own - learner.own_boxes_paid, taken - learner.all_boxes_paid, state.players
+            )
+            learner.own_boxes_paid, learner.all_boxes_paid = own, taken
+        elif learner.ended:
+            share = win_share(state.scores, state.players, learner.seat)
+            rewards[game] = _zero_sum(share, 1.0, state.players)
+
+
+@kernel
+def describe(
+    states: Array, learners: Array, masks: Array, seats: Array, scores: Array, forfeited: Array
+) -> None:
+    """Writes the arrays of `info`."""
+    for game in range(len(states)):
+        state, learner = states[game], learners[game]
+        mask, is_on = masks[game], np.uint8(not learner.ended)
+        for line in range(len(mask)):
+            mask[line] = is_on & ~state.drawn[line]
+        for seat in range(state.players):
+            scores[game, seat] = state.scores[seat]
+        seats[game], forfeited[game] = learner.seat, learner.forfeited

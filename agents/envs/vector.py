@@ -1,0 +1,158 @@
+"""What `gymnasium.make_vec` gives: many games, stepped by the same few kernel calls."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Discrete
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from dab_agents.envs.games import LearnerGames
+from dab_env.batch import MAX_GAMES
+from dab_env.episodes import RENDER_FPS
+from dab_env.errors import SettingError, one_of, whole_number
+from dab_env.game import Game
+from dab_env.geometry import Size
+from dab_env.jit import Array
+from dab_env.seeds import draw_seeds
+
+_RENDER_MODES = ("ansi", "rgb_array")
+
+
+class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
+    """`num_envs` games, which go exactly as a `SyncVectorEnv` of `DotsAndBoxesEnv` would play them.
+
+    It takes that environment's arguments, and Gymnasium's `autoreset_mode`.
+    """
+
+    metadata = {  # noqa: RUF012
+        "render_modes": list(_RENDER_MODES),
+        "render_fps": RENDER_FPS,
+        "autoreset_mode": AutoresetMode.NEXT_STEP,
+    }
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        size: Size = 5,
+        players: int | None = None,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES)
+        self.render_mode = one_of("render_mode", render_mode, (*_RENDER_MODES, None))
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        self.autoreset_mode = AutoresetMode(
+            one_of("autoreset_mode", mode, [known.value for known in AutoresetMode])
+        )
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self._games = LearnerGames(num_envs, size, players, render_mode=render_mode, **settings)
+        self._is_seeded = False
+        self.single_observation_space = self._games.episodes.observer.space()
+        self.single_action_space = Discrete(self._games.batch.line_count)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def game(self, index: int) -> Game:
+        """A copy of one game."""
+        return self._games.batch.game(index)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Array, dict[str, Any]]:
+        """Starts every game, or those in the option `reset_mask`. Game `i` gets `seed + i`."""
+        chosen = self._every_game()
+        if options and "reset_mask" in options:
+            self._games.check_ready()
+            chosen = np.array(options["reset_mask"])
+            if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
+                raise SettingError(f"reset_mask must be an array of {self.num_envs} Booleans")
+        self._seed(seed, chosen)
+        self._games.begin(chosen, options)
+        observations, infos = self._games.observe()
+        return observations, _flagged(infos, chosen)
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        """Draws each learner's line, and the opponents' lines after it."""
+        self._games.check_ready()
+        lines = np.asarray(actions)
+        if lines.shape != (self.num_envs,) or lines.dtype.kind not in "iu":
+            raise SettingError(f"give one line number for each of the {self.num_envs} games")
+        had_ended = self._games.ended()
+        if self.autoreset_mode is AutoresetMode.DISABLED and had_ended.any():
+            raise ResetNeeded(
+                f"game {had_ended.argmax()} is over: reset it with the option reset_mask"
+            )
+        rewards, terminated = self._games.step(lines.astype(np.int64))
+        finals: dict[str, Any] = {}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and terminated.any():
+            finals = self._finals(terminated)
+            self._games.begin(terminated)
+        elif had_ended.any():
+            self._games.begin(had_ended)
+        observations, infos = self._games.observe()
+        truncated = np.zeros(self.num_envs, np.bool_)
+        return (
+            observations,
+            rewards,
+            terminated,
+            truncated,
+            _flagged(infos, self._every_game()) | finals,
+        )
+
+    def action_masks(self) -> Array:
+        """By game and line, whether the learner may draw it."""
+        return self._games.action_masks()
+
+    def render(self) -> tuple[Any, ...]:
+        """Each game as text or as an RGB array, according to `render_mode`."""
+        return tuple(self._games.episodes.render(self.game(game)) for game in range(self.num_envs))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        """Closes the opponents that were given by name."""
+        self._games.opponents.close()
+
+    def _every_game(self) -> Array:
+        return np.ones(self.num_envs, np.bool_)
+
+    def _seed(self, seed: int | Sequence[int | None] | None, chosen: Array) -> None:
+        seeds: list[int | None]
+        if seed is None:
+            seeds = []
+        elif np.ndim(seed) == 0:  # type: ignore[arg-type]
+            first = whole_number("seed", seed, 0)
+            super().reset(seed=first)
+            seeds = list(range(first, first + self.num_envs))
+        else:
+            seeds = [None if one is None else whole_number("seed", one, 0) for one in seed]  # type: ignore[union-attr]
+            if len(seeds) != self.num_envs:
+                raise SettingError(f"give one seed, or one for each of the {self.num_envs} games")
+        if not self._is_seeded:
+            self._games.seed(self._every_game(), draw_seeds(self.np_random, self.num_envs))
+            self._is_seeded = True
+        given = {
+            game: one % 2**64 for game, one in enumerate(seeds) if one is not None and chosen[game]
+        }
+        self._games.seed(np.array(list(given), np.int64), np.array(list(given.values()), np.uint64))
+
+    def _finals(self, terminated: Array) -> dict[str, Any]:
+        """The last observations and infos of games that are about to be reset."""
+        observations, infos = self._games.observe()
+        last = np.full(self.num_envs, None, object)
+        for game in np.flatnonzero(terminated):
+            last[game] = observations[game].copy()
+        for rows in infos.values():
+            rows[~terminated] = 0
+        return _flagged({"final_obs": last, "final_info": _flagged(infos, terminated)}, terminated)
+
+
+def _flagged(infos: dict[str, Any], present: Array) -> dict[str, Any]:
+    """`infos` with Gymnasium's `_key` arrays, which say which games have each entry."""
+    return infos | {f"_{key}": present.copy() for key in infos}
