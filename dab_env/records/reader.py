@@ -13,7 +13,7 @@ from dab_env.game import Game
 from dab_env.geometry import Size, check_players, parse_size
 from dab_env.records.decoding import Row, RowError, decode, plain, unify_line_ends
 from dab_env.records.moves import replay
-from dab_env.records.tables import move_cells
+from dab_env.records.tables import is_header, move_cells
 from dab_env.records.tokens import is_title, tokens_of
 from dab_env.records.writer import SIGNATURE, VERSION
 
@@ -159,12 +159,20 @@ class _Layout:
         elif self._body or row.text.strip() == "[]":
             self._announced_moves = True
             self._add_moves(row)
-        elif self._announced_moves and len(tokens_of(row)) == 1:
+        elif self._must_hold_moves(row):
             self._add_moves(row)
         elif is_title(row):
             self._titles.append(row)
         else:
             self._add_first_moves(row)
+
+    def _must_hold_moves(self, row: Row) -> bool:
+        """Whether what stands above the row shows that it is no title, however it looks."""
+        if is_header(row):
+            return False
+        if self._announced_moves and self._is_versioned:
+            return True
+        return bool(self._titles) and is_header(self._titles[-1])
 
     def _add_field(self, key: str, value: str, original: Row) -> None:
         if key == "note" or key.startswith("seat"):  # Free text keeps its own dashes and quotes.

@@ -19,6 +19,7 @@ Column = list[str]
 
 def move_cells(header: Row, rows: Sequence[Row]) -> list[Row] | None:
     """`rows` cut down to the columns that hold moves, or None if they are not a table."""
+    rows = _whole_rows(rows)
     for delimiter in _DELIMITERS:
         headings = [_heading(cell) for cell in _cells(header.text, delimiter)]
         if len(headings) < 2:
@@ -41,12 +42,34 @@ def move_cells(header: Row, rows: Sequence[Row]) -> list[Row] | None:
     return None
 
 
+def is_header(row: Row) -> bool:
+    """Whether most of the row's cells are words that head a table of moves."""
+    for delimiter in _DELIMITERS:
+        headings = [_heading(cell) for cell in _cells(row.text, delimiter) if cell]
+        if 2 * sum(heading in _HEADINGS for heading in headings) > len(headings) > 1:
+            return True
+    return False
+
+
 def counts(column: Sequence[str]) -> bool:
     """Whether the cells are 1, 2, 3 and so on, or the same from 0."""
     numbers = [int(match[1]) for cell in column if (match := _WHOLE.fullmatch(cell))]
     return len(numbers) == len(column) and any(
         numbers == list(range(first, first + len(numbers))) for first in (0, 1)
     )
+
+
+def _whole_rows(rows: Sequence[Row]) -> Sequence[Row]:
+    """Joins up the rows that a line end inside a quoted cell has split."""
+    whole: list[Row] = []
+    in_quotes = False
+    for row in rows:
+        if in_quotes:
+            whole[-1] = Row(whole[-1].number, f"{whole[-1].text} {row.text}")
+        else:
+            whole.append(row)
+        in_quotes ^= row.text.count('"') % 2 == 1
+    return rows if in_quotes else whole
 
 
 def _cells(text: str, delimiter: str) -> list[str]:
@@ -61,7 +84,7 @@ def _closed_up(text: str) -> str:
 
 def _heading(cell: str) -> str:
     """The word that says what a column holds: `Move no.` is `no`, and `Lines` is `line`."""
-    words = re.findall(r"[a-z]+|#", cell.lower())
+    words: list[str] = re.findall(r"[a-z]+|#", cell.lower())
     words = [word[:-1] if word[:-1] in _MOVE_HEADINGS else word for word in words]
     if len(words) != 2:
         return " ".join(words)
@@ -130,7 +153,7 @@ def _cut(rows: Sequence[Row], columns: list[Column]) -> list[Row]:
         Row(row.number, " ".join(text(column[place]) for column in columns).strip())
         for place, row in enumerate(rows)
     ]
-    while cut and not cut[-1].text:
+    while len(cut) > 1 and not cut[-1].text:
         cut.pop()
     for row in cut:
         if not row.text:

@@ -35,7 +35,8 @@ INDEXED = re.compile(
     r"""(?:p[0-9] ?\( ?|(?<!\w))([hv])[\s,;|:("']{1,6}(-?\d{1,6})[\s,;|"']{1,6}(-?\d{1,6})\b\)?""",
     re.IGNORECASE,
 )
-COMMENT = re.compile(r"(?:^|(?<=\s))(?:#(?!\d)|//).*")
+# #12 is a move number, and #REF! or #N/A a spreadsheet's broken cell.
+COMMENT = re.compile(r"(?:^|(?<=\s))(?:#(?!\d|[A-Z/0]{3,5}[!?]|N/A)|//).*")
 
 _POINT = r"[a-z][0-9]{1,3}"
 _GAP = r"""\s,;|/"'`()\[\]{}*•>"""

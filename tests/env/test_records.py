@@ -126,6 +126,9 @@ def test_every_notation_reads_in_every_layout(layout):
         ("[('h', 0, 2), ('v', 0, 0)]", [2, 30]),
         ("Ａ１－Ｂ１\u00a0B1\u200b-C1 C1â€“D1", [0, 1, 2]),
         ("Players: Ann and Bob\nResult: Ann won\nA1-B1", [0]),
+        ('move,note,line\n1,"two\nrows",A1-B1\n2,,B1-C1', [0, 1]),
+        ("move,action\nn/a,17\n2,30", [17, 30]),
+        ("move,line\n#DIV/0!,A1-B1\n2,B1-C1", [0, 1]),
         ("[]", []),
     ],
 )
@@ -175,6 +178,8 @@ def test_encodings(encoding):
         ("move,line\n1,A1-B1\n2,oops\n3,B1-C1", "line 3: move 2, 'oops'"),
         ("move,line\n1,A1-B1\n2,oops\n3,oh", "line 3: move 2, 'oops'"),
         ("move,line\n1,oops", "line 2"),
+        ("move,line\n1,\n2,", "line 2.*no move"),
+        ("A1-B1\n#REF!\nB1-C1", "line 2: move 2"),
         ("", "no moves"),
         ("hello world", "line 1.*not a move"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),

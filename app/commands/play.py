@@ -1,0 +1,139 @@
+"""`dab play`: a game in the terminal."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from dab_agents.agent import Agent
+from dab_agents.names import KINDS, make_agent
+from dab_app.compiling import announcing_compilation
+from dab_app.console.saving import Saver
+from dab_app.console.screen import Screen
+from dab_app.console.table import Table
+from dab_app.match import HUMAN, Match, Player
+from dab_env.command import parse_flags
+from dab_env.errors import SettingError
+from dab_env.files import check_writable
+from dab_env.geometry import MAX_PLAYERS, check_players
+from dab_env.records import GameRecord, format_record, read_record
+from dab_env.seeds import draw_seeds, generator
+
+_FIRST_GAME_SIZE = 3
+_DEFAULT_SIZE = 5
+_DEFAULT_OPPONENT = "medium"
+_LONGEST_PACE = 60
+_RUNS_CODE = ("py", "engine")
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Play Dots and Boxes in the terminal. With no names, you play Medium on 3x3."""
+
+    names: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="NAME ...")] = ()
+    """One for each of 2 to 4 seats: human, human:NAME, easy, medium, hard, ppo, expert..."""
+    size: Annotated[str | None, tyro.conf.arg(metavar="SIZE")] = None
+    """Boxes a side, such as 5, or rows and columns, such as 3x5. With names or --load it is 5."""
+    players: int | None = None
+    """How many seats, when no names are given. You take the first and Medium the rest."""
+    load: Path | None = None
+    """Carry on from a saved game or a list of moves."""
+    game: int | None = None
+    """Which game to load, from 1, if the file holds several."""
+    save: Path | None = None
+    """Keep the game's record in this file as it is played."""
+    seed: int | None = None
+    """Makes the computers' choices repeatable."""
+    pace: float = 0.4
+    """The least seconds that a computer takes over a move, in a terminal."""
+    ascii: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Draw with plain ASCII, even if the terminal claims more."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    """Sets up the match that the command line describes, and plays it."""
+    flags = parse_flags(Flags, "dab play", arguments)
+    _check(flags)
+    screen, saver = Screen(flags.ascii), Saver()
+    with contextlib.ExitStack() as cleanup:
+        with announcing_compilation(screen.say):
+            match = _loaded_match(flags, flags.load, saver) if flags.load else _new_match(flags)
+            if flags.save:
+                check_writable(flags.save, overwrite=saver.owns(flags.save))
+            agents = _agents(match, flags.seed, cleanup)
+            Match(1, [Player(), Player()], [0]).undo()  # Any wait for the rules comes now.
+        pace = flags.pace if screen.is_watched else 0.0
+        try:
+            Table(match, agents, screen, saver, pace, flags.save).run()
+        except KeyboardInterrupt:
+            screen.say()
+            raise
+
+
+def _check(flags: Flags) -> None:
+    count = len(flags.names)
+    if count == 1 or count > MAX_PLAYERS:
+        raise SettingError(
+            f"a game has 2 to {MAX_PLAYERS} players, not {count}: "
+            "give one name for each seat, as in `dab play human hard`"
+        )
+    if flags.players is not None and count not in (0, check_players(flags.players)):
+        raise SettingError(f"--players is {flags.players}, but {count} names are given: drop it")
+    if not (math.isfinite(flags.pace) and 0 <= flags.pace <= _LONGEST_PACE):
+        raise SettingError(f"--pace takes seconds from 0 to {_LONGEST_PACE}, not {flags.pace}")
+    if flags.game is not None and flags.load is None:
+        raise SettingError("--game picks a game from a file: name the file with --load")
+
+
+def _new_match(flags: Flags) -> Match:
+    usual_size = _DEFAULT_SIZE if flags.names else _FIRST_GAME_SIZE
+    names = flags.names or _one_against_the_computer(flags.players or 2)
+    return Match(usual_size if flags.size is None else flags.size, list(map(Player.parse, names)))
+
+
+def _loaded_match(flags: Flags, path: Path, saver: Saver) -> Match:
+    record = read_record(path, flags.size, len(flags.names) or flags.players, flags.game)
+    # Saving over a spreadsheet, or over a file of many games, would lose what else it holds.
+    if not record.note and path.is_file() and path.read_bytes() == format_record(*record).encode():
+        saver.adopt(path)
+    players = list(map(Player.parse, flags.names)) or _recorded_players(record)
+    return Match(record.game.size, players, record.game.moves)
+
+
+def _recorded_players(record: GameRecord) -> list[Player]:
+    if not record.seats:
+        names = _one_against_the_computer(record.game.players, record.game.to_move)
+        return list(map(Player.parse, names))
+    players = []
+    for name in record.seats:
+        kind = name.partition(":")[0].strip().lower()
+        if kind in _RUNS_CODE:
+            raise SettingError(
+                f"the record names {name!r}, and a file may not start a program: "
+                "give a name for each seat, as in `dab play human hard --load FILE`"
+            )
+        players.append(Player.parse(name) if kind in (HUMAN, *KINDS) else Player(name=name))
+    return players
+
+
+def _one_against_the_computer(players: int, person: int = 0) -> list[str]:
+    return [HUMAN if seat == person else _DEFAULT_OPPONENT for seat in range(players)]
+
+
+def _agents(match: Match, seed: int | None, cleanup: contextlib.ExitStack) -> dict[int, Agent]:
+    seeds = draw_seeds(generator(seed), len(match.players)).tolist()
+    agents = {}
+    for seat, player in enumerate(match.players):
+        if player.agent is not None:
+            try:
+                agents[seat] = cleanup.enter_context(make_agent(player.agent, seeds[seat]))
+            except SettingError as error:
+                if str(error).startswith("unknown agent"):
+                    raise SettingError(f"{error}, or {HUMAN} for a person") from None
+                raise
+            agents[seat].check(match.game.size, len(match.players))
+    return agents

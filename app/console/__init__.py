@@ -1,0 +1,1 @@
+"""Playing and reading analyses in a terminal."""
