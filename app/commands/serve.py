@@ -1,0 +1,78 @@
+"""`dab serve`: the game in the browser."""
+
+import gc
+import importlib.util
+import logging
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dab_agents.heuristic.simple import simple_lines
+from dab_app.web.limits import Limits
+from dab_env.command import parse_flags
+from dab_env.errors import SettingError, whole_number
+from dab_env.jit import is_cached
+
+_WEB_EXTRA = ("fastapi", "platformdirs", "psutil", "segno", "uvicorn", "websockets")
+_SLOWEST_PACE = 10
+_MOST_THINKERS = 64
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Play in the browser: against the computer, at one screen, or in online rooms."""
+
+    host: str = "127.0.0.1"
+    """The address to listen on. 0.0.0.0 lets other devices on your network join."""
+    port: int = 8000
+    """0 picks any free port."""
+    db: Path | None = None
+    """The SQLite file that keeps the rooms. By default, one for each port in your data folder."""
+    url: str | None = None
+    """The public address, when a reverse proxy stands in front of the server."""
+    pace: float = 0.7
+    """The least time between a computer's lines, in seconds."""
+    thinkers: int = Limits.thinkers
+    """How many games the expert can think about at once, each in its own process."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    """Serves until Ctrl-C."""
+    flags = parse_flags(Flags, "dab serve", arguments)
+    port = whole_number("--port", flags.port, 0, 65535)
+    limits = Limits(thinkers=whole_number("--thinkers", flags.thinkers, 1, _MOST_THINKERS))
+    if not 0 <= flags.pace <= _SLOWEST_PACE:
+        raise SettingError(f"--pace must be from 0 to {_SLOWEST_PACE} seconds, not {flags.pace}")
+    if missing := [name for name in _WEB_EXTRA if importlib.util.find_spec(name) is None]:
+        raise SettingError(
+            f"the web game needs {', '.join(missing)}: "
+            'run pip install ".[web]" in the project\'s folder'
+        )
+    from dab_app.web.server import Server, compile_kernels
+
+    logging.basicConfig(format="dab serve: %(message)s")
+    server = Server(
+        flags.host,
+        port,
+        database=flags.db and flags.db.expanduser(),
+        pace=flags.pace,
+        limits=limits,
+        url=flags.url,
+        warm_up=True,
+    )
+    if not is_cached(simple_lines):
+        print("Compiling the rules. Only the first start takes this long.", file=sys.stderr)
+    compile_kernels()
+    # Numba leaves so many objects that a full collection would be a pause on every screen.
+    gc.freeze()
+
+    print(f"Dots and Boxes is at {server.site.url}")
+    if server.site.share_url:
+        print(f"Share this link: {server.site.share_url}")
+    elif server.site.loopback:
+        print("Only this computer can reach it. To let phones join, add --host 0.0.0.0")
+    else:
+        print("There is no link to share, as this computer is not on a network.")
+    print(f"Games are kept in {server.database}. Ctrl-C stops the server.", flush=True)
+    server.run()

@@ -1,0 +1,258 @@
+"""A room: its seats, who may do what, and the match. It does no I/O.
+
+An offline game is a room too, in which one browser plays every person's seat. A method that
+raises a Refusal has changed nothing. People are known by their `key`, the hash of their token.
+"""
+
+import dataclasses
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, Self, TypeAlias
+
+from dab_app.match import Match, Player
+from dab_app.web.refusal import Reason, Refusal
+from dab_env.errors import DabError
+from dab_env.geometry import MAX_PLAYERS, line_count
+from dab_env.render.seats import SEATS
+
+Computer: TypeAlias = Literal["easy", "medium", "hard", "ppo", "expert"]
+"""The only agents that a browser can name."""
+
+COMPUTERS: dict[Computer, str] = {
+    "easy": "Easy",
+    "medium": "Medium",
+    "hard": "Hard",
+    "ppo": "Learned AI",
+    "expert": "Expert",
+}
+SIZES = (3, 5, 7)
+MIN_PLAYERS = 2
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A person, a computer, a computer standing in for a person, or nobody."""
+
+    key: str | None = None
+    name: str = ""
+    computer: Computer | None = None
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the seat waits for someone."""
+        return self.key is None and self.computer is None
+
+
+@dataclass
+class Room:
+    """All that is stored of a room. `changed_at` is in seconds since the epoch."""
+
+    code: str
+    online: bool
+    size: int
+    host_key: str
+    seats: list[Seat]
+    started: bool = False
+    moves: list[int] = field(default_factory=list)
+    changed_at: float = 0
+
+    @cached_property
+    def match(self) -> Match:
+        """Replayed on first use, so that a restart is quick however many rooms there are."""
+        return Match(self.size, self._players(), self.moves)
+
+    @property
+    def phase(self) -> Literal["lobby", "playing", "over"]:
+        """How far the room has got."""
+        if not self.started:
+            return "lobby"
+        return "over" if len(self.moves) == line_count(self.size, self.size) else "playing"
+
+    @property
+    def host(self) -> int | None:
+        """The host's seat, which an offline game among computers lacks."""
+        return next(iter(self.seats_of(self.host_key)), None)
+
+    @property
+    def computer_to_move(self) -> Computer | None:
+        """The computer whose turn it is."""
+        seat = self.match.to_move if self.started else None
+        return None if seat is None else self.seats[seat].computer
+
+    @property
+    def deserted(self) -> bool:
+        """Whether everyone has left an online room."""
+        return self.online and self.host is None
+
+    def admits(self, key: str) -> bool:
+        """Whether this person belongs here."""
+        return bool(self.seats_of(key)) or (not self.online and key == self.host_key)
+
+    def seats_of(self, key: str) -> list[int]:
+        """A person's seats: one online, and any number offline."""
+        return [number for number, seat in enumerate(self.seats) if seat.key == key]
+
+    def copy(self) -> Self:
+        """A room that later changes to this one leave alone."""
+        return dataclasses.replace(self, seats=list(self.seats), moves=list(self.moves))
+
+    def next_free_seat(self) -> int:
+        """The seat that the next person would take."""
+        if self.started:
+            raise Refusal(Reason.STARTED, "That game has already started, so nobody can join it.")
+        for number, seat in enumerate(self.seats):
+            if seat.is_free:
+                return number
+        raise Refusal(Reason.FULL, "That room is full. Ask its host to make space for you.")
+
+    def join(self, key: str, name: str) -> None:
+        """Seats a newcomer."""
+        self.seats[self.next_free_seat()] = Seat(key, name)
+        if self.deserted:
+            self.host_key = key
+        self._reseat()
+
+    def leave(self, key: str) -> None:
+        """Frees a person's seat in the lobby. If they were the host, the next person is."""
+        self._require_lobby()
+        self.seats = [Seat() if seat.key == key else seat for seat in self.seats]
+        if key == self.host_key:
+            self.host_key = next((seat.key for seat in self.seats if seat.key), key)
+        self._reseat()
+
+    def add_seat(self, key: str) -> None:
+        """Makes space for one more player."""
+        self._require_host(key, "add a seat")
+        self._require_lobby()
+        if len(self.seats) == MAX_PLAYERS:
+            raise Refusal(Reason.ILLEGAL, f"A game has at most {MAX_PLAYERS} players.")
+        self.seats.append(Seat())
+        self._reseat()
+
+    def remove_seat(self, key: str, number: int) -> None:
+        """Takes away a seat that no person has."""
+        self._require_host(key, "remove a seat")
+        self._require_lobby()
+        if self._seat(number).key is not None:
+            raise Refusal(Reason.ILLEGAL, f"{self.match.name(number)} has that seat.")
+        if len(self.seats) == MIN_PLAYERS:
+            raise Refusal(Reason.ILLEGAL, f"A game needs at least {MIN_PLAYERS} players.")
+        del self.seats[number]
+        self._reseat()
+
+    def assign(
+        self,
+        key: str,
+        number: int,
+        computer: Computer | None,
+        *,
+        present: Collection[str],
+        host_is_gone: bool,
+    ) -> None:
+        """Gives a seat to a computer or, in the lobby, frees it. Those `present` keep theirs."""
+        seat = self._seat(number)
+        # Or a host who never returns would hold up the game for ever.
+        if not (self.started and host_is_gone and number == self.host):
+            self._require_host(key, "give a seat to the computer")
+        if seat.key in present:
+            raise Refusal(Reason.ILLEGAL, f"{self.match.name(number)} is still here.")
+        if not self.started:
+            self.seats[number] = Seat(computer=computer)
+        elif seat.key is not None and computer is not None:
+            self.seats[number] = dataclasses.replace(seat, computer=computer)
+        else:
+            raise Refusal(Reason.STARTED, "The game has started, so that seat cannot change.")
+        self._reseat()
+
+    def reclaim(self, key: str) -> None:
+        """Takes a person's seat back from the computer that stood in for them."""
+        for number in self.seats_of(key):
+            self.seats[number] = dataclasses.replace(self.seats[number], computer=None)
+        self._reseat()
+
+    def start(self, key: str) -> None:
+        """Leaves the lobby."""
+        self._require_host(key, "start the game")
+        self._require_lobby()
+        if any(seat.is_free for seat in self.seats):
+            raise Refusal(Reason.ILLEGAL, "A seat is empty. Wait, or give it to the computer.")
+        self.started = True
+
+    def move(self, key: str, line: int, turn: int) -> None:
+        """Draws a person's line. `turn` is how many lines they saw, so a move counts only once."""
+        seat = self.require_turn(key)
+        if turn != len(self.moves):
+            raise Refusal(Reason.ILLEGAL, "The board has changed. Look again, then draw.")
+        self.draw(seat, line)
+
+    def draw(self, seat: int, line: int) -> None:
+        """Draws a line on the server's own authority."""
+        try:
+            self.moves.append(self.match.submit(seat, line).line)
+        except DabError as error:
+            text = str(error)
+            raise Refusal(Reason.ILLEGAL, f"{text[0].upper()}{text[1:]}.") from None
+
+    def undo(self) -> None:
+        """Goes back to before the last line that a person drew."""
+        self.require_offline("Undo is")
+        if not self.match.can_undo:
+            raise Refusal(Reason.ILLEGAL, "There is no move to undo.")
+        del self.moves[-len(self.match.undo()) :]
+
+    def rematch(self, key: str) -> None:
+        """Clears the board of a finished game."""
+        self._require_host(key, "start a rematch")
+        if self.phase != "over":
+            raise Refusal(Reason.ILLEGAL, "Finish this game first.")
+        self.moves = []
+        self._reseat()
+
+    def require_turn(self, key: str) -> int:
+        """The seat to move, if this person plays it."""
+        if not self.started:
+            raise Refusal(Reason.ILLEGAL, "The game has not started yet.")
+        number = self.match.to_move
+        if number is None:
+            raise Refusal(Reason.ILLEGAL, "The game is over.")
+        if self.seats[number].key != key or self.seats[number].computer is not None:
+            raise Refusal(Reason.FORBIDDEN, f"It is {self.match.name(number)}’s turn.")
+        return number
+
+    def require_offline(self, what_is: str) -> None:
+        """Online, nobody gets help."""
+        if self.online:
+            raise Refusal(Reason.FORBIDDEN, f"{what_is} for offline games only.")
+
+    def _require_host(self, key: str, action: str) -> None:
+        if key != self.host_key:
+            raise Refusal(Reason.FORBIDDEN, f"Only the host can {action}.")
+
+    def _require_lobby(self) -> None:
+        if self.started:
+            raise Refusal(Reason.STARTED, "The game has already started.")
+
+    def _seat(self, number: int) -> Seat:
+        if not 0 <= number < len(self.seats):
+            raise Refusal(Reason.INVALID, "There is no such seat.")
+        return self.seats[number]
+
+    def _reseat(self) -> None:
+        """Has the match built again, from the seats and moves as they are now."""
+        vars(self).pop("match", None)
+
+    def _players(self) -> list[Player]:
+        """Namesakes are numbered, so that "Medium's turn" never means two seats."""
+        players: list[Player] = []
+        taken: set[str] = set()
+        for seat, looks in zip(self.seats, SEATS, strict=False):
+            label = COMPUTERS[seat.computer] if seat.computer and not seat.key else looks.name
+            name = plain = seat.name or label
+            count = 1
+            while name in taken:
+                count += 1
+                name = f"{plain} {count}"
+            taken.add(name)
+            players.append(Player(seat.computer, "" if name == looks.name else name))
+        return players

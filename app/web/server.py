@@ -1,0 +1,94 @@
+"""Puts the parts together into a server that is ready to run."""
+
+import contextlib
+import socket
+import sys
+from pathlib import Path
+
+import platformdirs
+import uvicorn
+
+from dab_agents import make_agent
+from dab_app.match import Match, Player
+from dab_app.web.address import check_url, listen, site_of
+from dab_app.web.hall import Hall
+from dab_app.web.limits import Limits
+from dab_app.web.routes import create_app
+from dab_app.web.store import Store
+from dab_app.web.table import Services
+from dab_app.web.thinking import Thinkers
+
+_PING_SECONDS = 10
+_SPARE_FILES = 1024
+
+
+class Server:
+    """Takes its port and its database at once, so that a mistake shows before anything else."""
+
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        *,
+        database: Path | None,
+        pace: float,
+        limits: Limits,
+        url: str | None = None,
+        warm_up: bool = False,
+    ) -> None:
+        public_url = None if url is None else check_url(url)
+        with contextlib.ExitStack() as resources:
+            self._listener: socket.socket = resources.enter_context(listen(host, port))
+            address, port, *_ = self._listener.getsockname()
+            self.site = site_of(address, port, public_url)
+            self.database = database or _default_database(port)
+            store = resources.enter_context(contextlib.closing(Store(self.database)))
+            hall = Hall(Services(store, Thinkers(limits), limits, pace))
+            self._resources = resources.pop_all()
+        _allow_open_files(limits.sockets + _SPARE_FILES)
+        config = uvicorn.Config(
+            create_app(hall, self.site, warm_up=warm_up),
+            log_level="warning",
+            server_header=False,
+            proxy_headers=public_url is not None,
+            timeout_graceful_shutdown=3,
+            ws_max_size=limits.message_bytes,
+            ws_ping_interval=_PING_SECONDS,
+            ws_ping_timeout=_PING_SECONDS,
+            ws_per_message_deflate=False,
+        )
+        self._uvicorn = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Serves until `stop`, Ctrl-C or SIGTERM."""
+        with self._resources:
+            self._uvicorn.run([self._listener])
+
+    def stop(self) -> None:
+        """Ends `run`, from any thread."""
+        self._uvicorn.should_exit = True
+
+
+def compile_kernels() -> None:
+    """Runs every kernel that the server calls itself, so that no room waits for the compiler."""
+    match = Match(3, [Player(), Player()])
+    match.submit(0, make_agent("medium").choose(match.game))
+    match.undo()
+
+
+def _default_database(port: int) -> Path:
+    """One for each port, as links and browsers' tickets belong to a port too."""
+    return platformdirs.user_data_path("dots-and-boxes", appauthor=False) / f"rooms-{port}.sqlite"
+
+
+def _allow_open_files(wanted: int) -> None:
+    """Every page is an open file, and the usual allowance is as low as 256."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if most != resource.RLIM_INFINITY:
+            wanted = min(wanted, most)
+        if 0 <= allowed < wanted:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))

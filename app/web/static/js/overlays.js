@@ -1,0 +1,47 @@
+// What can be laid over the board: the chains, the network's opinion and a hint.
+
+import { svg } from "./dom.js";
+import { UNIT, ends } from "./drawing.js";
+
+const LONG_CHAIN = 3;
+const WORTH_A_LABEL = 0.03;
+
+export function chainMarks(grid, chains) {
+  const point = ({ x, y }) => `${x * UNIT} ${y * UNIT}`;
+  return chains.map(({ boxes, lines, is_loop: isLoop }) => {
+    const links = lines
+      .map((line) => grid.boxesBeside(grid.lines[line]).filter((box) => boxes.includes(box)))
+      .filter((joined) => joined.length > 0)
+      .map((joined) => `M${point(grid.box(joined[0]))}L${point(grid.box(joined.at(-1)))}`);
+    const kind = isLoop ? "loop" : boxes.length < LONG_CHAIN ? "short" : "long";
+    const { x, y } = grid.box(boxes[0]);
+    return svg(
+      "g",
+      { class: `chain ${kind}` },
+      svg("path", { d: links.join("") }),
+      svg("circle", { cx: x * UNIT, cy: y * UNIT, r: 19 }),
+      svg("text", { x: x * UNIT, y: y * UNIT }, boxes.length),
+    );
+  });
+}
+
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+/** `policy` maps each free line to how likely the network is to draw it. */
+export function opinionMarks(grid, policy) {
+  const best = Math.max(...Object.values(policy));
+  return Object.entries(policy).map(([number, share]) => {
+    const line = grid.lines[number];
+    const [x, y, strength] = [line.x * UNIT, line.y * UNIT, Math.sqrt(share / best)];
+    const labelled = share >= WORTH_A_LABEL || share === best;
+    return svg(
+      "g",
+      { class: "opinion" },
+      svg("line", { ...ends(line, 0.2), "stroke-width": 4 + 10 * strength, opacity: 0.08 + 0.6 * strength }),
+      labelled && svg("rect", { x: x - 29, y: y - 15, width: 58, height: 30, rx: 15 }),
+      labelled && svg("text", { x, y }, percent(share)),
+    );
+  });
+}
+
+export const hintMark = (grid, line) => svg("line", { class: "hinted", ...ends(grid.lines[line], 0.2) });

@@ -1,0 +1,89 @@
+// Talking to the server: plain requests, and a socket that reconnects by itself.
+
+const PING_EVERY = 10_000;
+const ANSWER_WITHIN = 6_000;
+const LONGEST_RETRY = 2_000;
+
+/** The server's answer, or an Error whose message can be shown as it is. */
+export async function ask(path, body) {
+  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  let response;
+  try {
+    response = await fetch(`api/${path}`, body && post);
+  } catch {
+    throw new Error("The server cannot be reached. Check the connection and try again.");
+  }
+  const answer = await response.json().catch(() => ({}));
+  if (!response.ok) throw new Error(answer.message ?? "Something went wrong. Please try again.");
+  return answer;
+}
+
+/** A seat's line to its room. */
+export class Connection {
+  #socket;
+  #timer;
+  #failures = 0;
+  #closing = new AbortController();
+
+  constructor(ticket, { onMessage, onDrop }) {
+    Object.assign(this, { ticket, onMessage, onDrop });
+    // A phone that wakes up may hold a socket that died while it slept.
+    const wake = () => !document.hidden && (this.#socket ? this.#ping() : this.#open());
+    document.addEventListener("visibilitychange", wake, { signal: this.#closing.signal });
+    addEventListener("online", wake, { signal: this.#closing.signal });
+    this.#open();
+  }
+
+  /** Whether the message left. Nothing is queued: the position may have changed by then. */
+  send(message) {
+    const open = this.#socket?.readyState === WebSocket.OPEN;
+    if (open) this.#socket.send(JSON.stringify(message));
+    return open;
+  }
+
+  close() {
+    this.#closing.abort();
+    this.#hangUp();
+  }
+
+  #open() {
+    const { code, token } = this.ticket;
+    const socket = new WebSocket(new URL("api/socket", location.href).href.replace(/^http/, "ws"));
+    socket.onopen = () => this.send({ type: "hello", code, token });
+    socket.onclose = () => this.#retry();
+    socket.onmessage = ({ data }) => {
+      const message = JSON.parse(data);
+      if (message.type === "welcome") this.#failures = 0;
+      this.#after(PING_EVERY, () => this.#ping());
+      this.onMessage(message);
+    };
+    this.#socket = socket;
+    this.#after(ANSWER_WITHIN, () => this.#retry());
+  }
+
+  #ping() {
+    this.send({ type: "ping" });
+    this.#after(ANSWER_WITHIN, () => this.#retry());
+  }
+
+  #retry() {
+    this.#hangUp();
+    this.onDrop();
+    // The jitter keeps a whole class from returning in the same instant.
+    const pause = Math.min(250 * 2 ** this.#failures++, LONGEST_RETRY) * (0.5 + Math.random() / 2);
+    this.#after(pause, () => this.#open());
+  }
+
+  #hangUp() {
+    clearTimeout(this.#timer);
+    if (!this.#socket) return;
+    this.#socket.onopen = this.#socket.onclose = this.#socket.onmessage = null;
+    this.#socket.close();
+    this.#socket = undefined;
+  }
+
+  #after(milliseconds, action) {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(action, milliseconds);
+  }
+}

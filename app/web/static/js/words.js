@@ -1,0 +1,54 @@
+// The game screen's sentences.
+
+const list = new Intl.ListFormat("en-GB");
+const boxes = (count) => (count === 1 ? "1 box" : `${count} boxes`);
+const total = (scores) => scores.reduce((sum, score) => sum + score);
+
+/** `me` is the seat to call "you", or undefined where several people share the screen. */
+export function status(room, me) {
+  if (room.phase === "over") return result(room, me);
+  const { name, computer } = room.seats[room.to_move];
+  const again = room.last_mover === room.to_move;
+  if (computer) return again ? `${name} goes again…` : `${name} is thinking…`;
+  if (room.to_move === me) return again ? "Go again!" : "Your turn";
+  return again ? `${name} goes again` : `${name}’s turn`;
+}
+
+function result({ seats, scores, winners }, me) {
+  const won = boxes(scores[winners[0]]);
+  const names = winners.map((seat) => seats[seat].name);
+  if (winners.length > 1) return `${list.format(names)} share first place`;
+  return winners[0] === me ? `You win with ${won}!` : `${names[0]} wins with ${won}!`;
+}
+
+/** What changed, for a screen reader. */
+export function commentary(before, room, grid, me) {
+  const sentences = [];
+  if (before && room.moves.length > before.moves.length) {
+    const closed = total(room.scores) - total(before.scores);
+    const line = grid.lines[room.moves.at(-1)].name;
+    sentences.push(`${room.seats[room.last_mover].name} drew ${line}${closed ? ` and took ${boxes(closed)}` : ""}.`);
+    if (closed) sentences.push(`${room.seats.map(({ name }, seat) => `${name} ${room.scores[seat]}`).join(", ")}.`);
+    if (room.note && room.note !== before.note) sentences.push(room.note);
+  } else if (before) {
+    sentences.push(room.moves.length ? "Taken back." : "The board is empty again.");
+  }
+  return [...sentences, status(room, me)].join(" ");
+}
+
+/** The small print under a name on the scoreboard. */
+export function role(room, seat, me) {
+  const { person, computer, connected } = room.seats[seat];
+  if (computer) return person ? "stand-in" : "computer";
+  if (room.online && !connected) return "away";
+  if (seat === me) return "you";
+  return room.online && seat === room.host ? "host" : "";
+}
+
+export function chainSummary(chains) {
+  if (!chains.length) return "No chains yet. They grow from boxes with two sides drawn.";
+  const lengths = (loops) =>
+    chains.filter((chain) => chain.is_loop === loops).map((chain) => chain.boxes.length).sort((a, b) => b - a);
+  const part = (label, found) => (found.length ? `${label}: ${found.join(", ")}. ` : "");
+  return `${part("Chains", lengths(false))}${part("Loops", lengths(true))}Whoever opens one offers all its boxes.`;
+}

@@ -1,0 +1,136 @@
+"""Rooms in SQLite. A save returns once it is on the disk."""
+
+import asyncio
+import logging
+import sqlite3
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from dab_app.web.refusal import Reason, Refusal
+from dab_app.web.room import Room
+from dab_env.errors import DabError, FormatError, SettingError
+
+SCHEMA_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"DABr")
+_CREATE = f"""
+    BEGIN;
+    CREATE TABLE rooms (code TEXT PRIMARY KEY, room TEXT NOT NULL);
+    PRAGMA application_id = {_APPLICATION_ID};
+    PRAGMA user_version = {SCHEMA_VERSION};
+    COMMIT;
+"""
+_ROOM = TypeAdapter(Room)
+_log = logging.getLogger(__name__)
+
+
+class Store:
+    """One server's database. Saves that arrive while the disk is busy share the next commit."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._queued: list[tuple[str, str | None, asyncio.Future[bool]]] = []
+        self._writer: asyncio.Task[None] | None = None
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # After a kill, the lock of the last server may take a moment to go.
+            self._database = sqlite3.connect(path, timeout=1, check_same_thread=False)
+        except (OSError, sqlite3.Error) as error:
+            raise self._unusable(error) from None
+        try:
+            self._prepare()
+        except (DabError, sqlite3.Error) as error:
+            self._database.close()
+            raise (error if isinstance(error, DabError) else self._unusable(error)) from None
+
+    def load(self) -> list[Room]:
+        """Every room. A damaged one is reported and left out, so that the others go on."""
+        try:
+            rows = self._database.execute("SELECT code, room FROM rooms").fetchall()
+        except sqlite3.Error as error:
+            raise self._unusable(error) from None
+        rooms = []
+        for code, text in rows:
+            try:
+                rooms.append(_ROOM.validate_json(text))
+            except ValidationError:
+                _log.warning("room %r in %s is damaged, and is left out", code, self._path)
+        return rooms
+
+    async def save(self, room: Room) -> None:
+        """Stores a room as it is now, or raises a Refusal."""
+        await self._write(room.code, _ROOM.dump_json(room).decode())
+
+    async def delete(self, code: str) -> None:
+        """Forgets a room, or raises a Refusal."""
+        await self._write(code, None)
+
+    async def finish(self) -> None:
+        """Waits for the saves under way."""
+        if self._writer is not None:
+            await self._writer
+
+    def close(self) -> None:
+        """Lets another server use the file."""
+        self._database.close()
+
+    def _prepare(self) -> None:
+        run = self._database.execute
+        # Two servers would overwrite each other's moves, so the first keeps the file locked.
+        run("PRAGMA locking_mode = EXCLUSIVE")
+        (version,) = run("PRAGMA user_version").fetchone()
+        (application,) = run("PRAGMA application_id").fetchone()
+        is_new = application == 0 and run("SELECT * FROM sqlite_master").fetchone() is None
+        if not is_new and application != _APPLICATION_ID:
+            raise FormatError(f"{self._path} is another program's database: choose a new --db")
+        if version > SCHEMA_VERSION:
+            raise FormatError(
+                f"{self._path} has schema version {version}, and this release reads up to "
+                f"{SCHEMA_VERSION}: upgrade, or choose a new --db"
+            )
+        run("PRAGMA journal_mode = WAL")
+        run("PRAGMA synchronous = FULL")
+        self._database.executescript(_CREATE if is_new else "BEGIN IMMEDIATE; COMMIT;")
+
+    def _unusable(self, error: Exception) -> DabError:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith("SQLITE_BUSY"):
+            return SettingError(f"another server is using {self._path}: stop it, or choose a --db")
+        if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+            return FormatError(f"{self._path} is damaged or is not a database: choose a new --db")
+        cause = getattr(error, "strerror", None) or error
+        return SettingError(f"cannot keep rooms in {self._path} ({cause}): give --db a file's path")
+
+    async def _write(self, code: str, text: str | None) -> None:
+        stored = asyncio.get_running_loop().create_future()
+        self._queued.append((code, text, stored))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_queued())
+        if not await asyncio.shield(stored):
+            raise Refusal(Reason.FAILED, "The server could not save that. Please try again.")
+
+    async def _write_queued(self) -> None:
+        while self._queued:
+            batch, self._queued = self._queued, []
+            succeeded = await asyncio.to_thread(
+                self._commit, {code: text for code, text, _ in batch}
+            )
+            for *_, stored in batch:
+                stored.set_result(succeeded)
+
+    def _commit(self, changes: dict[str, str | None]) -> bool:
+        try:
+            with self._database as database:
+                for code, text in changes.items():
+                    if text is None:
+                        database.execute("DELETE FROM rooms WHERE code = ?", (code,))
+                    else:
+                        database.execute(
+                            "INSERT INTO rooms VALUES (?, ?) "
+                            "ON CONFLICT (code) DO UPDATE SET room = excluded.room",
+                            (code, text),
+                        )
+        except sqlite3.Error as error:
+            _log.error("cannot write to %s: %s", self._path, error)
+            return False
+        return True
