@@ -1,6 +1,6 @@
 """The learner's steps a second on 5×5, observations and masks included, as environments are added.
 
-Ours has Medium inside. The peer is Gymnasium's SyncVectorEnv over OpenSpiel, with a random opponent.
+Ours has Medium inside. The peer is Gymnasium's SyncVectorEnv over OpenSpiel, against random play.
 """
 
 import random

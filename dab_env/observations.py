@@ -16,7 +16,6 @@ from dab_env.chains import (
     NO_CHAIN,
     find_chains,
     handback,
-    is_inner_line,
     is_loop,
     open_ends,
 )
@@ -186,17 +185,33 @@ def _box_features(board: Record, layout: Record, state: Record, chains: Record, 
         if chains.of_box[box] == NO_CHAIN:
             continue
         chain: Any = np.uint8(chains.of_box[box])  # unsigned, it indexes more quickly
-        _set_box(layout, out, _LENGTH_FEATURE[np.uint8(chains.length[chain])], box, 1)
-        _set_box(layout, out, IN_LOOP, box, is_loop(chains, chain))
-        _set_box(layout, out, IN_OPEN_CHAIN, box, open_ends(chains, chain) > 0)
-        is_pair, can_hand_back = chains.length[chain] == 2, handback(chains, chain) > 0
-        if (open_sides == 2) & (is_pair | can_hand_back):
-            for side in range(4):
-                line = board.box_lines[box, side]
-                if out[layout.start[GIVES_AWAY] + layout.line_place[line]]:
-                    is_middle = is_pair & is_inner_line(board, chains, line)
-                    _set_line(layout, out, DOUBLE_CROSS, line, can_hand_back)
-                    _set_line(layout, out, PAIR_MIDDLE, line, is_middle)
+        length, in_loop = np.uint8(chains.length[chain]), is_loop(chains, chain)
+        is_open, can_hand_back = open_ends(chains, chain) > 0, handback(chains, chain) > 0
+        _set_box(layout, out, _LENGTH_FEATURE[length], box, 1)
+        _set_box(layout, out, IN_LOOP, box, in_loop)
+        _set_box(layout, out, IN_OPEN_CHAIN, box, is_open)
+        if (open_sides == 2) & ((length == 2) | can_hand_back):
+            _sacrifice_features(board, layout, chains, box, length == 2, can_hand_back, out)
+
+
+@inlined
+def _sacrifice_features(
+    board: Record,
+    layout: Record,
+    chains: Record,
+    box: int,
+    is_pair: bool,
+    can_hand_back: bool,
+    out: Array,
+) -> None:
+    """Marks those of a box's sides that give away a pair by its middle, or double-cross."""
+    for side in range(4):
+        line = board.box_lines[box, side]
+        first, second = layout.boxes_beside[line, 0], layout.boxes_beside[line, 1]
+        is_inner = (first != second) & (chains.of_box[first] == chains.of_box[second])
+        gives_away = out[layout.start[GIVES_AWAY] + layout.line_place[line]] != 0
+        _set_line(layout, out, DOUBLE_CROSS, line, gives_away & can_hand_back)
+        _set_line(layout, out, PAIR_MIDDLE, line, gives_away & is_pair & is_inner)
 
 
 @inlined
