@@ -1,6 +1,7 @@
 """The `dab` command. It imports nothing heavy until it knows which subcommand is wanted."""
 
 import difflib
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -53,6 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         choices = ", ".join(COMMANDS)
         print(f"dab: unknown command {name!r}{guess}: choose from {choices}", file=sys.stderr)
         return 2
+    # Loading Numba makes many lasting objects, and sweeping them is a sixth of the start-up time.
+    gc.set_threshold(50_000)
     try:
         from dab_env.command import run_command
     except KeyboardInterrupt:

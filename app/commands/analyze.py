@@ -1,0 +1,100 @@
+"""`dab analyze`: the best lines and the mistakes in a recorded game."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+from rich.console import Console
+
+from dab_app.compiling import announcing_compilation
+from dab_app.console.report import show_analysis
+from dab_app.console.screen import Screen
+from dab_arena.analysis import analyze
+from dab_env.command import parse_flags
+from dab_env.errors import SettingError, whole_number
+from dab_env.files import check_writable, write_atomically
+from dab_env.game import Game
+from dab_env.records import read_record
+from dab_env.render import board_svg, game_gif
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Replay a game, and show each move's result, the best lines and the boxes thrown away."""
+
+    file: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="FILE")]
+    """A game record or a list of moves; - reads standard input."""
+    size: Annotated[str | None, tyro.conf.arg(metavar="SIZE")] = None
+    """The board of a bare list of moves, such as 3 or 3x5. It is 5 if not given."""
+    players: int | None = None
+    """How many played a bare list of moves. It is 2 if not given."""
+    game: int | None = None
+    """Which game, from 1, if the file holds several."""
+    at: int | None = None
+    """Stop after this many moves, and look at that position."""
+    seconds: float = 10.0
+    """The solver's time for the whole game; 0 leaves it out."""
+    estimate_seconds: float = 5.0
+    """The expert's time for all the moves that are not solved; 0 leaves it out."""
+    table_mb: int = 128
+    """The size of the solver's table."""
+    json: Path | None = None
+    """Write the analysis to this file."""
+    svg: Path | None = None
+    """Save a picture of the last position."""
+    gif: Path | None = None
+    """Save an animation of the game."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    """Analyses the record that the command line names."""
+    flags = parse_flags(Flags, "dab analyze", arguments)
+    _check_outputs(flags)
+    notices = Console(stderr=True, soft_wrap=True, markup=False, highlight=False)
+    with announcing_compilation(notices.print):
+        record = read_record(flags.file, flags.size, flags.players, flags.game)
+        game = record.game
+        if flags.at is not None:
+            played = whole_number("--at", flags.at, 0, len(game.moves))
+            game = Game(game.size, game.players, game.moves[:played])
+        with notices.status("Analysing", spinner="line") as status:
+            analysis = analyze(
+                game, flags.seconds, flags.estimate_seconds, flags.table_mb, status.update
+            )
+        # The files come first, so that a reader who closes the pipe early does not lose them.
+        if flags.json:
+            document = analysis.to_json() | {"seats": record.seats, "note": record.note}
+            write_atomically(flags.json, json.dumps(document, indent=1) + "\n")
+        if flags.svg:
+            write_atomically(flags.svg, board_svg(game))
+        if flags.gif:
+            write_atomically(flags.gif, game_gif(game))
+        if not any(
+            _is_standard_output(path) for path in (flags.json, flags.svg, flags.gif) if path
+        ):
+            show_analysis(Screen(), record, analysis)
+
+
+def _check_outputs(flags: Flags) -> None:
+    taken = {os.path.realpath(flags.file): "the record"}
+    for flag, path in (("--json", flags.json), ("--svg", flags.svg), ("--gif", flags.gif)):
+        if path is None:
+            continue
+        if str(path) == "-":
+            raise SettingError(f"{flag} takes a file: for standard output, give /dev/stdout")
+        check_writable(path)
+        owner = taken.setdefault(os.path.realpath(path), flag)
+        if owner != flag:
+            raise SettingError(f"{flag} {path} would overwrite {owner}: choose another name")
+
+
+def _is_standard_output(path: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
+    except OSError:
+        return False

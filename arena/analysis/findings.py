@@ -1,0 +1,153 @@
+"""What an analysis finds. Margins and chances are those of the seat to move."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from dab_env.game import Game
+
+FORMAT = "dots-and-boxes analysis"
+VERSION = 1
+_NOTABLE_DROP = 0.15
+
+
+@dataclass(frozen=True)
+class Exact:
+    """A solved position. A margin is the final lead in boxes, if both sides play perfectly."""
+
+    margin: int
+    best_lines: tuple[int, ...]
+    line_margins: dict[int, int]
+    """The margin after the line that was played; at the end of a record, after every line."""
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """The expert's view of a position that was not solved."""
+
+    win_chance: float
+    best_line: int
+    line_chances: dict[int, float]
+    """The chance to win after each line that it weighed."""
+
+
+@dataclass(frozen=True)
+class Position:
+    """What is known about the position in which `seat` is to move. Either view may be missing."""
+
+    seat: int
+    exact: Exact | None
+    estimate: Estimated | None
+
+
+@dataclass(frozen=True)
+class MoveReview(Position):
+    """A move of the game, numbered from 1, and the position in which it was made."""
+
+    number: int
+    line: int
+
+    @property
+    def margin_after(self) -> int | None:
+        """The mover's final margin after this move, if it is known exactly."""
+        return None if self.exact is None else self.exact.line_margins[self.line]
+
+    @property
+    def boxes_thrown_away(self) -> int | None:
+        """How many more boxes the best line would have won. Each is worth two of margin."""
+        if self.exact is None:
+            return None
+        return (self.exact.margin - self.exact.line_margins[self.line]) // 2
+
+    @property
+    def chance_after(self) -> float | None:
+        """The mover's estimated chance to win after this move."""
+        return None if self.estimate is None else self.estimate.line_chances.get(self.line)
+
+    @property
+    def chance_thrown_away(self) -> float:
+        """How far the estimated chance fell with this move; 0 where there is no estimate."""
+        if self.estimate is None or self.chance_after is None:
+            return 0.0
+        return max(0.0, self.estimate.win_chance - self.chance_after)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A review of every move of `game` and, unless it is over, of its last `position`."""
+
+    game: Game
+    reviews: tuple[MoveReview, ...]
+    position: Position | None
+
+    @property
+    def margin(self) -> int | None:
+        """The first seat's final lead in a game of two, with best play if it is unfinished."""
+        if self.game.players > 2:
+            return None
+        if self.position is None:
+            return self.game.scores[0] - self.game.scores[1]
+        if self.position.exact is None:
+            return None
+        return self.position.exact.margin * (1 if self.position.seat == 0 else -1)
+
+    @property
+    def losers(self) -> list[int]:
+        """The seats that have lost, or that are proven to lose against perfect play."""
+        if self.game.over:
+            return [seat for seat in range(self.game.players) if seat not in self.game.winners]
+        return [int(self.margin > 0)] if self.margin else []
+
+    @property
+    def losing_move(self) -> MoveReview | None:
+        """The loser's last move from a win or a draw into a loss, if that was solved."""
+        for review in reversed(self.reviews):
+            exact = review.exact if review.seat in self.losers else None
+            if exact and exact.margin >= 0 > exact.line_margins[review.line]:
+                return review
+        return None
+
+    @property
+    def suspect_moves(self) -> list[MoveReview]:
+        """Where no losing move is proven: each loser's greatest fall in estimated chances."""
+        if self.losing_move:
+            return []
+        worst = [
+            max(own, key=lambda review: review.chance_thrown_away)
+            for seat in self.losers
+            if (own := [review for review in self.reviews if review.seat == seat])
+        ]
+        return [review for review in worst if review.chance_thrown_away >= _NOTABLE_DROP]
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values for `json.dump`. docs/analysis.md lists the fields."""
+        game, losing_move = self.game, self.losing_move
+        position = None
+        if self.position is not None:
+            position = asdict(self.position)
+            position["chains"] = [chain._asdict() for chain in game.chains()]
+            position["safe_lines"] = game.safe_moves()
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "rows": game.rows,
+            "cols": game.cols,
+            "players": game.players,
+            "moves": game.moves,
+            "scores": game.scores,
+            "over": game.over,
+            "winners": game.winners,
+            "margin": self.margin,
+            "losing_move": None if losing_move is None else losing_move.number,
+            "suspect_moves": [review.number for review in self.suspect_moves],
+            "reviews": [
+                {
+                    "number": review.number,
+                    "line": review.line,
+                    "name": game.line_name(review.line),
+                    **asdict(review),
+                    "boxes_thrown_away": review.boxes_thrown_away,
+                }
+                for review in self.reviews
+            ],
+            "position": position,
+        }
