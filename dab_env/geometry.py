@@ -45,7 +45,8 @@ def parse_size(size: Size) -> tuple[int, int]:
         match = _SIZE.fullmatch(size)
         sides = (int(match[1]), int(match[2] or match[1])) if match else ()
     else:
-        sides = size if isinstance(size, Sequence) else (size, size)
+        given = size.tolist() if isinstance(size, np.ndarray) else size
+        sides = given if isinstance(given, list | tuple) else (given, given)
     try:
         rows, cols = (whole_number("size", side, 1, MAX_SIDE) for side in sides)
     except ValueError:

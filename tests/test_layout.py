@@ -1,0 +1,85 @@
+"""The promises that the layout makes: which way imports go, and what they cost."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import dab_env
+
+ROOT = Path(__file__).parent.parent
+LAYERS = {
+    "app": "dab_app",
+    "train": "dab_train",
+    "arena": "dab_arena",
+    "agents": "dab_agents",
+    "checkpoints": "dab_checkpoints",
+    "dab_env": "dab_env",
+}
+"""Each folder and the name that it is imported by. A layer may import only those after it."""
+
+
+def imported_packages(source):
+    """Including those imported inside functions."""
+    for node in ast.walk(ast.parse(source.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield "." if node.level else node.module.partition(".")[0]
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("folder", LAYERS)
+def test_imports_go_one_way(folder):
+    above = list(LAYERS.values())[: list(LAYERS).index(folder)]
+    bare_names = set(LAYERS) - set(LAYERS.values())
+    # The key of the kernels' cache follows absolute imports only.
+    forbidden = {*above, *bare_names, "."}
+    sources = list((ROOT / folder).rglob("*.py"))
+    assert sources
+    assert [
+        (str(source.relative_to(ROOT)), package)
+        for source in sources
+        for package in imported_packages(source)
+        if package in forbidden
+    ] == []
+
+
+@pytest.mark.parametrize("folder", ["app", "train", "arena", "agents"])
+def test_a_folder_refuses_its_bare_name(folder):
+    assert f"import this folder as {LAYERS[folder]}" in python(f"import {folder}").stderr
+
+
+def test_help_and_the_package_load_no_compiler():
+    code = """
+import sys, dab_env, dab_app.cli
+dab_app.cli.main(["--help"])
+sys.exit(sorted({"numba", "torch"} & set(sys.modules)) or 0)
+"""
+    result = python(code)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_environments_and_play_against_the_heuristics_load_no_torch():
+    code = """
+import io, sys, gymnasium, dab_env, dab_app.cli
+dab_env.env(render_mode="human").reset()
+gymnasium.make("dab_agents:DotsAndBoxes-v0", seat=1).reset()
+sys.stdin = io.StringIO("A1-B1\\nquit\\n")
+assert not dab_app.cli.main(["play", "human", "easy", "medium", "hard"])
+assert "dab_agents.heuristic.hard" in sys.modules
+sys.exit("torch" in sys.modules)
+"""
+    result = python(code)
+    assert result.returncode == 0, result.stderr
+
+
+def test_every_public_name_can_be_found():
+    assert set(dab_env.__all__) <= set(dir(dab_env))
+    assert all(callable(getattr(dab_env, name)) for name in dab_env.__all__)
+    assert not hasattr(dab_env, "nothing")
