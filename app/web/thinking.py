@@ -11,6 +11,8 @@ import logging
 import os
 import sys
 from asyncio.subprocess import PIPE, Process
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from dab_agents import make_agent
@@ -35,6 +37,7 @@ class _Lane:
         self._workers: set[Process] = set()
         self._idle: list[Process] = []
         self._asking = 0
+        self._closed = False
 
     @property
     def waiting(self) -> int:
@@ -59,12 +62,14 @@ class _Lane:
         finally:
             self._asking -= 1
         if "error" in reply:
-            _log.error("%s failed: %s", details.get("agent", task), reply["error"])
+            if not self._closed:
+                _log.error("%s failed: %s", details.get("agent", task), reply["error"])
             raise Refusal(Reason.FAILED, "The computer could not think about that. Try again.")
         return reply["answer"]
 
     async def close(self) -> None:
-        """Stops the workers."""
+        """Stops the workers for good."""
+        self._closed = True
         for worker in list(self._workers):
             await self._stop(worker)
 
@@ -82,6 +87,8 @@ class _Lane:
         return reply
 
     async def _worker(self) -> Process:
+        if self._closed:
+            raise BrokenPipeError
         while self._idle:
             if (worker := self._idle.pop()).returncode is None:
                 return worker
@@ -99,7 +106,7 @@ class _Lane:
     async def _stop(self, worker: Process) -> None:
         with contextlib.suppress(ProcessLookupError):
             worker.kill()
-        await worker.communicate()
+        await worker.wait()
         self._workers.discard(worker)
 
 
@@ -140,12 +147,14 @@ class Thinkers:
     async def warm_up(self) -> None:
         """Starts a worker in each lane and has it compile, before anybody is waiting for it."""
 
-        async def rehearse(*computers: Computer) -> None:
-            for computer in computers:
+        async def rehearse(*thoughts: Callable[[Game], Awaitable[object]]) -> None:
+            for thought in thoughts:
                 with contextlib.suppress(Refusal):
-                    await self.choose(computer, Game(5))
+                    await thought(Game(5))
 
-        await asyncio.gather(rehearse("ppo", "hard"), rehearse("expert"))
+        async with asyncio.TaskGroup() as lanes:
+            lanes.create_task(rehearse(partial(self.choose, "hard"), self.policy))
+            lanes.create_task(rehearse(partial(self.choose, "expert"), self.hint))
 
     async def close(self) -> None:
         """Stops every worker."""

@@ -49,7 +49,9 @@ export class Drawing {
     this.#halo.replaceChildren();
     if (last !== undefined) {
       this.#lines[last].style.setProperty("--seat", setup.seats[lastMover].color);
-      this.#halo.append(svg("line", { class: "halo", ...ends(this.grid.lines[last]), ...tint(lastMover) }));
+      const place = ends(this.grid.lines[last]);
+      // The casing keeps the line from melting into boxes of its own colour.
+      this.#halo.append(svg("line", { class: "halo", ...place, ...tint(lastMover) }), svg("line", { class: "casing", ...place }));
     }
     owners.forEach((owner, box) => this.#fill(box, owner, names[owner]));
   }

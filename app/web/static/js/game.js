@@ -16,6 +16,7 @@ export class GameScreen {
   #showChains = false;
   #showNetwork = false;
   #slowTimer;
+  #record;
   /** What holds only until the position changes: pending, hint, hintAsked, policy and slow. */
   #now = {};
 
@@ -124,9 +125,13 @@ export class GameScreen {
 
     byId("ending").hidden = !over;
     byId("rematch").hidden = !this.#isHost;
-    if (over) byId("record").href = `data:text/plain;charset=utf-8,${encodeURIComponent(room.record)}`;
+    if (over) this.#record = `data:text/plain;charset=utf-8,${encodeURIComponent(room.record)}`;
+    byId("record").href = byId("last-record").href = this.#record ?? "";
+    // The host may start a rematch before the others have saved the game.
+    byId("last-record").hidden = over || !room.online || !this.#record;
 
     refill(byId("absent"), room.online ? room.seats.flatMap((_, seat) => this.#absence(seat)) : []);
+    byId("double-cross").replaceChildren(...(room.note ? [html("p", { class: "important" }, room.note)] : []));
     byId("notes").replaceChildren(...this.#notes());
   }
 
@@ -137,7 +142,7 @@ export class GameScreen {
       "li",
       { class: room.winners.includes(seat) && "winner", "aria-current": String(drawing), ...tint(seat) },
       badge(seat),
-      html("span", { class: "name", dir: "auto" }, room.seats[seat].name),
+      html("span", { class: "name" }, room.seats[seat].name),
       html("span", { class: "role" }, words.role(room, seat, this.#me)),
       html("span", { class: "score" }, room.scores[seat]),
     );
@@ -161,7 +166,7 @@ export class GameScreen {
     const room = this.#room;
     const { hint, hintAsked, policy, policyAsked, slow } = this.#now;
     const playing = room.phase === "playing";
-    const important = [room.note, hint?.text ?? (hintAsked && "Looking for a good line…")];
+    const advice = hint?.text ?? (hintAsked && "Looking for a good line…");
     const plain = [
       playing && room.moves.length === 0 && this.#myTurn && "Tap the gap between two dots to draw a line.",
       playing && this.#showChains && words.chainSummary(room.chains),
@@ -171,7 +176,7 @@ export class GameScreen {
       !playing && !this.#isHost && `${room.seats[room.host].name} can start a rematch.`,
     ];
     return [
-      ...important.filter(Boolean).map((text) => html("p", { class: "important" }, text)),
+      ...(advice ? [html("p", { class: "important" }, advice)] : []),
       ...plain.filter(Boolean).map((text) => html("p", {}, text)),
     ];
   }

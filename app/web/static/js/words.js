@@ -14,11 +14,10 @@ export function status(room, me) {
   return again ? `${name} goes again` : `${name}’s turn`;
 }
 
-function result({ seats, scores, winners }, me) {
-  const won = boxes(scores[winners[0]]);
+function result({ seats, winners }, me) {
   const names = winners.map((seat) => seats[seat].name);
   if (winners.length > 1) return `${list.format(names)} share first place`;
-  return winners[0] === me ? `You win with ${won}!` : `${names[0]} wins with ${won}!`;
+  return winners[0] === me ? "You win!" : `${names[0]} wins!`;
 }
 
 /** What changed, for a screen reader. */
@@ -39,6 +38,7 @@ export function commentary(before, room, grid, me) {
 /** The small print under a name on the scoreboard. */
 export function role(room, seat, me) {
   const { person, computer, connected } = room.seats[seat];
+  if (room.winners.includes(seat)) return "★ winner";
   if (computer) return person ? "stand-in" : "computer";
   if (room.online && !connected) return "away";
   if (seat === me) return "you";
@@ -50,5 +50,5 @@ export function chainSummary(chains) {
   const lengths = (loops) =>
     chains.filter((chain) => chain.is_loop === loops).map((chain) => chain.boxes.length).sort((a, b) => b - a);
   const part = (label, found) => (found.length ? `${label}: ${found.join(", ")}. ` : "");
-  return `${part("Chains", lengths(false))}${part("Loops", lengths(true))}Whoever opens one offers all its boxes.`;
+  return `${part("Chain lengths", lengths(false))}${part("Loop lengths", lengths(true))}Whoever opens one offers all its boxes.`;
 }
