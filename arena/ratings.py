@@ -7,7 +7,7 @@ in proportion to 10^(rating / 400), and a shared first place is a share of a win
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def ratings_from_counts(counts: BlockCounts, anchor: str) -> dict[str, Estimate]
     names = sorted({name for lineup in lineups for name in lineup})
     _check_connected(lineups, names, anchor)
     seats = np.array([[lineup.count(name) for name in names] for lineup in lineups], float)
-    blocks, wins, starts = _evidence(counts, lineups, names)
+    blocks, wins, spread, starts = _evidence(counts, lineups, names)
     games = wins.sum(axis=1)
 
     def fit(weights: Array, guess: Array) -> Array:
@@ -76,36 +76,56 @@ def ratings_from_counts(counts: BlockCounts, anchor: str) -> dict[str, Estimate]
         strengths = _fit(seats, games_by_lineup, weights @ wins, guess)
         return np.asarray(strengths - strengths[:, [names.index(anchor)]])
 
-    best = fit(blocks[None], np.zeros(len(names)))[0]
-    # The Bayesian bootstrap: an exponential weight for each block is a gamma for each count.
+    def reweighted(times: int) -> Array:
+        """The Bayesian bootstrap. Blocks of one kind get the sum of their weights in one draw."""
+        return rng.gamma(blocks / spread, spread, (times, len(blocks)))
+
     rng = np.random.default_rng(0)
+    best = fit(blocks[None], np.zeros(len(names)))[0]
     at_once = max(1, _CELLS_AT_ONCE // max(len(blocks), len(names) ** 2))
-    sizes = (min(at_once, _RESAMPLES - done) for done in range(0, _RESAMPLES, at_once))
-    refits = np.vstack([fit(rng.gamma(blocks, size=(size, len(blocks))), best) for size in sizes])
+    groups = (min(at_once, _RESAMPLES - done) for done in range(0, _RESAMPLES, at_once))
+    refits = np.vstack([fit(reweighted(times), best) for times in groups])
     low, high = np.quantile(refits, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
     figures = _ELO * np.stack([best, np.minimum(low, best), np.maximum(high, best)], axis=1)
     return {name: Estimate(*row) for name, row in zip(names, figures.tolist(), strict=True)}
 
 
+class _Evidence(NamedTuple):
+    """Kinds of block, a line-up's together."""
+
+    blocks: Array
+    """How many there were of each kind."""
+    wins: Array
+    """By kind and agent."""
+    spread: Array
+    """The variance of each block's random weight."""
+    starts: Array
+    """Each line-up's first kind."""
+
+
 def _evidence(
     counts: BlockCounts, lineups: Sequence[tuple[str, ...]], names: Sequence[str]
-) -> tuple[Array, Array, Array]:
-    """For each kind of block, how many there were and who won; and where each line-up starts.
+) -> _Evidence:
+    """The results, and a prior: a part of one more game for each seat to win.
 
-    The prior is a part of one more game for each seat to win, and is resampled like the rest, so
-    that a clean sweep has a finite rating and an interval with some width.
+    The prior is reweighted like the rest, so a clean sweep has a finite interval with some width.
     """
     met = Counter(name for lineup in lineups for name in set(lineup))
     blocks: list[float] = []
+    spread: list[float] = []
     wins, starts = [], []
     for lineup in lineups:
         starts.append(len(blocks))
         members = np.array([[member == name for name in names] for member in lineup], float)
-        blocks += [_PRIOR_WINS / min(met[name] for name in lineup)] * len(lineup)
         kinds = sorted(counts[lineup])
-        blocks += [counts[lineup][kind] for kind in kinds]
         wins += [members, np.array(kinds) @ members / WHOLE]
-    return np.array(blocks), np.vstack(wins), np.array(starts)
+        # Roughly how much of some rating rests on this line-up alone.
+        leverage = 1 / min(met[name] for name in lineup)
+        blocks += [_PRIOR_WINS * leverage] * len(lineup) + [counts[lineup][kind] for kind in kinds]
+        # A fit lies closer to a few blocks than the truth does, so they must be shaken harder.
+        widening = 1 + 2 * leverage / sum(counts[lineup].values())
+        spread += [1] * len(lineup) + [widening] * len(kinds)
+    return _Evidence(np.array(blocks), np.vstack(wins), np.array(spread), np.array(starts))
 
 
 def _fit(seats: Array, games: Array, wins: Array, guess: Array) -> Array:

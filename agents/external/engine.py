@@ -5,6 +5,7 @@ import shlex
 import shutil
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 from dab_agents.external.base import ExternalAgent, Forfeit
 from dab_agents.external.program import Program
@@ -13,6 +14,8 @@ from dab_env.errors import SettingError
 from dab_env.game import Game
 
 STARTUP_SECONDS = 20
+_COMPILING_SECONDS = 300
+"""The allowance for `dab engine`, whose first run on a machine compiles its kernels."""
 _LONGEST_REASON = 300
 
 
@@ -90,10 +93,14 @@ class Engine(ProgramAgent):
         self,
         command: str = "",
         seconds: float = 1,
-        startup: float = STARTUP_SECONDS,
+        startup: float | None = None,
         seed: int | None = None,
     ) -> None:
-        super().__init__(f"engine:{command}", _words(command), seconds, startup, seed)
+        words = _words(command)
+        if startup is None:
+            is_ours = Path(words[0]).stem == "dab" or "dab_app" in words
+            startup = _COMPILING_SECONDS if is_ours else STARTUP_SECONDS
+        super().__init__(f"engine:{command}", words, seconds, startup, seed)
 
     def answer(self, game: Game, seed: int) -> int:
         return self._ask_for_line(game)

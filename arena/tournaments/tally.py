@@ -65,7 +65,8 @@ class Tally:
             played = played.head(self._test.add(block_wins[:, 0] / (WHOLE * played.players)))
         self.blocks[played.lineup] += played.blocks
         self._block_counts[played.lineup].update(map(tuple, block_wins[: played.blocks].tolist()))
-        np.add.at(self._sums[played.lineup], (played.seating, range(played.players)), _sums(played))
+        seats = np.arange(played.players)
+        np.add.at(self._sums[played.lineup], (played.seating, seats), _sums(played))
         standing = played.standing()
         for seat, other in itertools.permutations(range(played.players), 2):
             pairs = played.seating[:, seat], played.seating[:, other]
