@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dab_agents.external.base import ExternalAgent, Forfeit
-from dab_agents.external.program import Program
+from dab_agents.external.program import LONGEST_REASON, Program
 from dab_agents.external.protocol import ERROR, check_seconds, format_request
 from dab_env.errors import SettingError
 from dab_env.game import Game
@@ -16,7 +16,6 @@ from dab_env.game import Game
 STARTUP_SECONDS = 20
 _COMPILING_SECONDS = 300
 """The allowance for `dab engine`, whose first run on a machine compiles its kernels."""
-_LONGEST_REASON = 300
 
 
 class ProgramAgent(ExternalAgent):
@@ -24,6 +23,8 @@ class ProgramAgent(ExternalAgent):
 
     It is told `seconds` and allowed twice that, plus `startup` for its first answer.
     """
+
+    _is_quiet = True
 
     def __init__(
         self, name: str, command: Sequence[str], seconds: float, startup: float, seed: int | None
@@ -54,7 +55,7 @@ class ProgramAgent(ExternalAgent):
         self._has_answered = True
         word, _, reason = answer.partition(" ")
         if word == ERROR:
-            raise Forfeit(self.name, self._reason(reason[:_LONGEST_REASON]))
+            raise Forfeit(self.name, self._reason(reason[:LONGEST_REASON]))
         try:
             return self._legal_line(game, answer)
         except Forfeit:
@@ -66,7 +67,7 @@ class ProgramAgent(ExternalAgent):
 
     def _ask(self, request: str, seconds: float) -> str:
         try:
-            self._program = self._program or Program(self._command)
+            self._program = self._program or Program(self._command, self._is_quiet)
             return self._program.ask(request, seconds, self._cancelled)
         except TimeoutError:
             reason = f"ran out of time: no answer in {seconds:g} s"

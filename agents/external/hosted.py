@@ -28,6 +28,8 @@ host(*json.loads(sys.argv[2]))
 class HostedAgent(ProgramAgent):
     """Starts the process at once, so that a wrong name is an error and not a row of forfeits."""
 
+    _is_quiet = False
+
     def __init__(
         self, target: str = "", seconds: float = 5, startup: float = STARTUP_SECONDS, seed: int = 0
     ) -> None:

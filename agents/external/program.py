@@ -8,9 +8,12 @@ import subprocess
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Sequence
 
 from dab_agents.external.protocol import LONGEST_LINE
+
+LONGEST_REASON = 300
 
 _GRACE_SECONDS = 1
 _POLL_SECONDS = 0.1
@@ -22,11 +25,16 @@ _Lines = queue.SimpleQueue[bytes | None]
 
 
 class Program:
-    """A running command, in a process group of its own so that its children stop with it."""
+    """A running command, in a process group of its own so that its children stop with it.
 
-    def __init__(self, command: Sequence[str]) -> None:
+    If it is `quiet`, its standard error is not shown, but its last line explains a crash.
+    """
+
+    def __init__(self, command: Sequence[str], quiet: bool) -> None:
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+        self._process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe if quiet else None, start_new_session=True
+        )
         watchdog = None
         if os.name == "posix":
             guard = ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid)]
@@ -37,6 +45,10 @@ class Program:
         # Both writing and reading can block for ever, so they are left to a thread.
         pipes = self._process, self._requests, self._answers
         threading.Thread(target=_converse, args=pipes, daemon=True).start()
+        self._last_words: deque[bytes] = deque(maxlen=1)
+        errors = self._process, self._last_words
+        self._listener = threading.Thread(target=_listen, args=errors, daemon=True)
+        self._listener.start()
 
     def ask(self, request: str, seconds: float, cancelled: threading.Event) -> str:
         """Sends a request, and returns the next line that is not blank.
@@ -69,7 +81,19 @@ class Program:
     def _fate(self) -> str:
         if (status := self._wait()) is None:
             return "it closed its output"
-        return f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+        self.kill()
+        self._listener.join(_GRACE_SECONDS)
+        fate = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+        words = b"".join(self._last_words).decode(errors="replace").strip()
+        return f"{fate} ({words})" if words else fate
+
+
+def _listen(process: _Process, last_words: deque[bytes]) -> None:
+    if process.stderr:
+        with process.stderr:
+            while line := process.stderr.readline(LONGEST_REASON):
+                if not line.isspace():
+                    last_words.append(line)
 
 
 def _converse(process: _Process, requests: _Lines, answers: _Lines) -> None:

@@ -1,11 +1,13 @@
 """`dab tournament`: rank agents by playing them against each other."""
 
 import contextlib
+import math
 import os
 import shlex
 import signal
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -14,12 +16,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import tyro
 
 from dab_env.command import parse_flags
-from dab_env.errors import SettingError
+from dab_env.errors import DabError, SettingError
 from dab_env.files import check_writable
 from dab_env.terminal import printable
 
 if TYPE_CHECKING:
     from dab_arena import Results
+
+_SECONDS_WORTH_RESUMING = 30
+_NARROWEST = 80
 
 _NO_DEFAULT = tyro.conf.arg(help_behavior_hint="")
 Number = Annotated[int | None, _NO_DEFAULT, tyro.conf.arg(metavar="N")]
@@ -31,12 +36,14 @@ Switch = Annotated[bool, _NO_DEFAULT, tyro.conf.FlagCreatePairsOff]
 class Flags:
     """Ranks agents by playing every line-up of them, with the seats rotated.
 
-    Agents: random, easy, medium, hard, exact:lines=N, ppo, ppo:PATH, expert, py:module:factory and
-    engine:COMMAND. A name may repeat, as in `dab tournament hard medium medium --players 3`.
+    A name may repeat, as in `dab tournament hard medium medium --players 3`.
     """
 
-    names: tyro.conf.Positional[Annotated[tuple[str, ...], _NO_DEFAULT]] = ()
-    """The agents."""
+    names: tyro.conf.Positional[
+        Annotated[tuple[str, ...], _NO_DEFAULT, tyro.conf.arg(metavar="AGENT ...")]
+    ] = ()
+    """random, easy, medium, hard, exact:lines=N, ppo[:PATH], expert, py:module:factory or
+    engine:COMMAND."""
     size: Annotated[str | None, _NO_DEFAULT, tyro.conf.arg(metavar="SIZE")] = None
     """Boxes a side, or rows and columns such as 3x5. (default: 5)"""
     players: Number = None
@@ -56,7 +63,7 @@ class Flags:
     seconds: Annotated[float | None, _NO_DEFAULT, tyro.conf.arg(metavar="S")] = None
     """Time a move for expert, engine: and py: agents. (default: 1, and 5 for py:)"""
     jobs: int = 1
-    """Games to work on at once. The results are the same for any number."""
+    """Cores to use. The results are the same for any number."""
     json: File = None
     """Write all the results as JSON."""
     csv: File = None
@@ -78,7 +85,7 @@ def main(arguments: Sequence[str]) -> None:
     _check_files(flags)
     settings = _settings(flags)
     with _interrupted_by_termination(), _journal(flags) as journal:
-        with _progress_bar() as progress:
+        with _progress_bar(journal) as progress:
             results = run_tournament(
                 settings.pop("names", ()),
                 **settings,
@@ -128,8 +135,10 @@ def _journal(flags: Flags) -> Iterator[Path]:
         path = Path(name)
     try:
         yield path
-    except (KeyboardInterrupt, SystemError, OSError) as error:
-        if not isinstance(error, BrokenPipeError) and path.is_file() and path.stat().st_size:
+    except (DabError, BrokenPipeError):
+        raise
+    except (KeyboardInterrupt, Exception):
+        if path.is_file() and path.stat().st_size:
             is_temporary = False
             command = printable(shlex.join(_resume_command(flags, path)))
             print(f"Stopped. The finished games are kept. To go on:\n  {command}", file=sys.stderr)
@@ -156,7 +165,7 @@ def _interrupted_by_termination() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+def _progress_bar(journal: Path) -> Iterator[Callable[[int, int], None]]:
     from rich import progress
     from rich.console import Console
 
@@ -166,7 +175,16 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("Loading agents (the first run compiles them)", total=None)
-        yield lambda done, total: bar.update(task, description="Games", completed=done, total=total)
+        reminder = time.monotonic() + _SECONDS_WORTH_RESUMING
+
+        def update(done: int, total: int) -> None:
+            nonlocal reminder
+            bar.update(task, description="Games", completed=done, total=total)
+            if done and time.monotonic() > reminder:  # After kill -9 there is no saying it.
+                reminder = math.inf
+                console.out(f"The games so far are in {printable(str(journal))}", highlight=False)
+
+        yield update
 
 
 def _publish(results: "Results", flags: Flags) -> None:
@@ -183,4 +201,6 @@ def _publish(results: "Results", flags: Flags) -> None:
         if flags.plot:
             results.save_plot(flags.plot)
     finally:
-        print_report(results, Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH))
+        console = Console()
+        console.width = max(console.width, _NARROWEST) if sys.stdout.isatty() else UNLIMITED_WIDTH
+        print_report(results, console)

@@ -6,6 +6,7 @@ once it is whole, so a crash loses at most the games that were still being playe
 
 import base64
 import contextlib
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -77,6 +78,8 @@ class Journal:
             if not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
                 self._file.truncate(self._file.tell() - len(line))
                 return
+            if line.isspace():
+                continue
             try:
                 played = self._decode(json.loads(line), done)
             except _DAMAGE:
@@ -129,6 +132,9 @@ class Journal:
                     f"{self._path} holds a tournament with {key} {stored!r}, not "
                     f"{settings[key]!r}: keep its settings, or choose another journal"
                 )
+        self._file.seek(-1, io.SEEK_CUR)
+        if self._file.read(1) != b"\n":
+            self._file.write(b"\n")
 
     def _write(self, entry: dict[str, Any]) -> None:
         try:

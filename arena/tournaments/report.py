@@ -14,6 +14,7 @@ from dab_arena.tournaments.results import Performance, Results
 from dab_env.terminal import printable
 
 UNLIMITED_WIDTH = 10_000
+_NAME_WIDTH, _CELL_WIDTH = 24, 8
 _MOST_LINEUPS = 30
 _REASONS_SHOWN = 3
 _NOTHING = "-"
@@ -28,18 +29,21 @@ def as_text(results: Results) -> str:
 
 def print_report(results: Results, console: Console) -> None:
     """Prints every table that has something to say."""
-    for place, (title, content) in enumerate(_sections(results)):
+    for place, (title, content) in enumerate(_sections(results, console.width)):
         console.print(Text("\n" * bool(place) + title, "bold"))
         console.print(content)
 
 
-def _sections(results: Results) -> Iterator[tuple[str, RenderableType]]:
+def _sections(results: Results, width: int) -> Iterator[tuple[str, RenderableType]]:
     players = results.settings["players"]
     yield _summary(results), _standings(results)
     yield "Win rate by seat, mean margin in boxes, and time a move", _details(results)
     if len(results.standings) > 2:
         measure = "win rate against" if players == 2 else "how often it finished ahead of"
-        yield f"Cross table: for each row's agent, {measure} each column's", _cross_table(results)
+        title = f"Cross table: for each row's agent, {measure} each column's"
+        columns = (width - _NAME_WIDTH) // _CELL_WIDTH
+        for first in range(0, len(results.standings), columns):
+            yield "Continued" if first else title, _cross_table(results, first, columns)
     if 1 < len(results.lineups) <= _MOST_LINEUPS:
         yield "By line-up", _lineups(results)
     if results.settings["mistakes"]:
@@ -123,13 +127,13 @@ def _duration(seconds: float | None) -> str:
     return f"{seconds * 1e3:.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
 
 
-def _cross_table(results: Results) -> Table:
-    names = list(results.standings)
+def _cross_table(results: Results, first: int, columns: int) -> Table:
+    names = list(results.standings)[first : first + columns]
     rows = [
         [f"{rank}. {name}", *(f"{row[other]:.1%}" if other in row else _NOTHING for other in names)]
         for rank, (name, row) in enumerate(results.cross_table.items(), 1)
     ]
-    return _table(["Agent", *(f"{rank + 1}." for rank in range(len(names)))], rows)
+    return _table(["Agent", *(f"{first + place + 1}." for place in range(len(names)))], rows)
 
 
 def _lineups(results: Results) -> Table:
