@@ -1,0 +1,118 @@
+import json
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+
+import pytest
+from outsiders import assert_all_gone, shell_engine, untimed, wait_until
+
+from dab_app.cli import main
+from dab_arena import run_tournament
+
+DAB = [sys.executable, "-m", "dab_app"]
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+
+
+def tournament(arguments):
+    return main(["tournament", *shlex.split(arguments)])
+
+
+def test_it_prints_tables_and_writes_what_is_asked_for(tmp_path, capsys):
+    outputs = "--json out/r.json --csv out/r.csv --records out/games"
+    assert tournament(f"--size 2x3 medium --players 3 easy easy --games 10 --seed 4 {outputs}") == 0
+    expected = run_tournament(["medium", "easy", "easy"], size="2x3", players=3, games=10, seed=4)
+    rate = expected.standings["medium"].win_rate
+    assert f"{rate.low:.1%} to {rate.high:.1%}" in capsys.readouterr().out
+    assert untimed(json.loads((tmp_path / "out/r.json").read_text())) == untimed(expected)
+    assert len((tmp_path / "out/r.csv").read_text().splitlines()) == 3
+    assert len(list((tmp_path / "out/games").iterdir())) == 12
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "name at least 2 agents"),
+        ("easy human", "unknown agent 'human'"),
+        ("easy medium --size 13", "is not a board"),
+        ("easy medium --players 5", "players must be"),
+        ("easy medium --games many", "--games"),
+        ("easy medium --game 5", "did you mean --games"),
+        ("easy engine:no-such-program --journal new", "cannot run the engine"),
+        ("easy medium --json .", "is a folder"),
+        ("easy medium --csv notes/r.csv", "cannot write"),
+        ("easy medium --plot r.doc", "end the name with .png"),
+        ("easy medium --records notes", "give a folder"),
+        ("easy medium --json r --csv ./r", "give each its own"),
+        ("easy medium --journal notes", "not a tournament's journal"),
+        ("--resume notes", "not a tournament's journal"),
+        ("--resume missing", "cannot resume from missing"),
+        ("--resume notes --journal other", "leave out --journal"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(arguments, message, tmp_path, capsys):
+    (tmp_path / "notes").write_text("mine")
+    assert tournament(arguments) == 2
+    printed = capsys.readouterr()
+    assert message in printed.err and printed.err.count("\n") == 1 and not printed.out
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"notes": "mine"}
+
+
+def test_resume_takes_the_journals_settings(capsys):
+    assert tournament("easy medium --size 2 --games 6 --seed 300 --journal kept") == 0
+    report = capsys.readouterr().out
+    for arguments in ("--resume kept", "easy medium --size 2 --games 5 --resume kept"):
+        assert tournament(arguments) == 0
+        assert capsys.readouterr().out == report
+    assert tournament("--resume kept --seed 0") == 2
+    assert "seed 300, not 0" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("stop", "jobs"),
+    [
+        (signal.SIGTERM, 2),
+        (signal.SIGKILL, 1),
+        pytest.param(signal.SIGINT, 1, marks=pytest.mark.slow),
+    ],
+)
+def test_a_stopped_tournament_leaves_no_process_and_resumes(stop, jobs, tmp_path):
+    # The engine hangs until the tournament has been stopped, and forfeits quickly afterwards.
+    engine = shell_engine("test -e stopped && exit; sleep 600 & echo $$ $! >>pids; wait")
+    agents = ["easy", "medium", f"{engine},startup=600"]
+    command = [*DAB, "tournament", *agents, "--games=8", f"--jobs={jobs}", "--json=r.json"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: (tmp_path / "pids").exists() and (tmp_path / "pids").read_text())
+        (journal,) = tmp_path.glob("dab-tournament-*")
+        wait_until(lambda: journal.read_text().count("\n") > 1)
+        process.send_signal(stop)
+        complaint = process.communicate(timeout=120)[1]
+    assert_all_gone(tmp_path / "pids")
+    (tmp_path / "stopped").touch()
+
+    resume = f"--resume {journal} --json r.json"
+    if stop != signal.SIGKILL:
+        assert process.returncode == 130 and "Traceback" not in complaint
+        resume = complaint.partition("dab tournament ")[2]
+    assert tournament(resume) == 0
+    resumed = json.loads((tmp_path / "r.json").read_text())
+    assert untimed(resumed) == untimed(run_tournament(agents, games=8))
+
+
+def test_dab_engine_is_the_other_end_of_the_protocol():
+    engine = f"engine:{shlex.join(DAB)} engine medium,seconds=30"
+    results = run_tournament({"served": engine, "random": "random"}, size=3, games=10)
+    assert results.forfeits == [] and results.standings["served"].win_rate.value >= 0.9
+
+
+def test_dab_engine_refuses_an_unknown_agent(capsys):
+    assert main(["engine", "nobody"]) == 2
+    assert "unknown agent 'nobody'" in capsys.readouterr().err

@@ -1,0 +1,23 @@
+import re
+import runpy
+import sys
+from pathlib import Path
+
+from dab_arena import evaluate
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_your_own_agent_takes_ten_lines_and_beats_easy(monkeypatch):
+    assert len((EXAMPLES / "own_agent.py").read_text().splitlines()) <= 10
+    monkeypatch.chdir(EXAMPLES)
+    standing = evaluate("py:own_agent:Greedy", "easy", size=3, games=30)
+    assert standing.forfeits == 0 and standing.win_rate.low > 0.5
+
+
+def test_openspiels_search_enters_a_tournament(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["mcts", "--size=2x3", "--games=10", "--simulations=300"])
+    runpy.run_path(str(EXAMPLES / "openspiel_mcts.py"), run_name="__main__")
+    report = capsys.readouterr().out
+    assert float(re.search(r"^MCTS +easy +([0-9.]+)%", report, re.MULTILINE)[1]) > 50
+    assert "Forfeits" not in report

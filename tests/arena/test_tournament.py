@@ -1,0 +1,241 @@
+import csv
+import json
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+from outsiders import (
+    FIRST_LINE_ENGINE,
+    Answering,
+    Dice,
+    First,
+    python_agent,
+    shell_engine,
+    untimed,
+)
+
+from dab_agents import make_agent
+from dab_agents.solver import solve
+from dab_arena import evaluate, run_tournament
+from dab_env import Game, SettingError
+
+
+def recorded(folder, size, players):
+    """Each record's seats and game, read without the project's reader."""
+    for path in sorted(folder.iterdir()):
+        head, moves = path.read_text().split("moves:")
+        seats = [row.split(": ", 1)[1] for row in head.splitlines() if row.startswith("seat ")]
+        yield seats, Game(size, players, moves.split())
+
+
+def lineups(names, **settings):
+    results = run_tournament(names.split(), size=1, games=1, **settings)
+    return [" ".join(lineup.names) for lineup in results.lineups]
+
+
+def test_line_ups():
+    assert lineups("easy medium random") == ["easy medium", "easy random", "medium random"]
+    assert lineups("easy medium Medium", players=3) == ["easy medium medium"]
+    assert lineups("easy medium medium") == ["easy medium"]
+    assert lineups("medium medium") == ["medium medium"]
+    assert lineups("easy medium random", players=3, gauntlet=True) == [
+        "easy medium medium",
+        "easy random random",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("names", "players"),
+    [("easy random medium", 2), ("random easy easy", 3), ("easy random medium random easy", 4)],
+)
+def test_every_figure_agrees_with_the_records(names, players, tmp_path):
+    results = run_tournament(names.split(), size=2, players=players, games=35, records=tmp_path)
+    games = list(recorded(tmp_path, 2, players))
+    assert len(games) == results.games == 36 * len(results.lineups)
+    assert results.distinct_games == len({tuple(game.moves) for _, game in games})
+    for name, standing in results.standings.items():
+        own = [(s, game) for seats, game in games for s in range(players) if seats[s] == name]
+        shares = np.array([(seat in game.winners) / len(game.winners) for seat, game in own])
+        by_seat = [shares[[seat == wanted for seat, _ in own]] for wanted in range(players)]
+        leads = [game.scores[seat] - max(np.delete(game.scores, seat)) for seat, game in own]
+        assert [len(part) for part in by_seat] == [standing.games / players] * players
+        assert standing.by_seat == pytest.approx([part.mean() for part in by_seat])
+        assert standing.win_rate.value == pytest.approx(shares.mean())
+        assert standing.win_rate.low < standing.win_rate.high
+        assert standing.shared == ((shares > 0) & (shares < 1)).sum()
+        assert standing.margin == pytest.approx(np.mean(leads))
+        assert standing.seconds_per_move > 0
+        for other, rate in results.cross_table[name].items():
+            gaps = [
+                game.scores[seat] - game.scores[rival]
+                for seats, game in games
+                for seat, rival in np.ndindex(players, players)
+                if (seats[seat], seats[rival]) == (name, other)
+            ]
+            assert rate == pytest.approx((np.mean(np.sign(gaps)) + 1) / 2)
+
+
+def test_a_block_shares_one_safe_opening_and_blocks_try_every_order(tmp_path):
+    run_tournament(["easy", "medium", "random"], players=3, games=12, records=tmp_path)
+    games = list(recorded(tmp_path, 5, 3))
+    assert set(Counter(tuple(seats) for seats, _ in games).values()) == {2}
+    openings = [tuple(game.moves[:5]) for _, game in games]
+    assert openings[0::3] == openings[1::3] == openings[2::3]
+    assert len(set(openings)) == 4
+    assert not any(chain.is_open for lines in openings for chain in Game(5, 3, lines).chains())
+
+
+def test_openings_keep_fixed_agents_from_repeating_a_game():
+    agents = [First(), Answering(lambda game: game.legal_moves()[-1])]
+    assert run_tournament(agents, size=3, games=12, opening=0).distinct_games == 2
+    assert run_tournament(agents, size=3, games=12).distinct_games == 12
+
+
+def test_results_depend_on_the_seed_and_not_on_the_jobs():
+    def play(seed, jobs):
+        agents = ["easy", "hard", Dice(), make_agent("random"), shell_engine("exit 1")]
+        return untimed(run_tournament(agents, size=2, games=14, seed=seed, jobs=jobs))
+
+    assert play(1, jobs=1) == play(1, jobs=3)
+    assert play(1, jobs=1)["standings"] != play(2, jobs=1)["standings"]
+
+
+def test_an_agent_plays_alike_here_and_in_another_process():
+    def play(dice, first, jobs):
+        agents = {"dice": dice, "first": first, "easy": "easy"}
+        return untimed(run_tournament(agents, size=2, games=20, jobs=jobs))
+
+    assert play(Dice(), First(), 1) == play(python_agent("Dice"), FIRST_LINE_ENGINE, 2)
+
+
+def test_ratings_are_anchored_at_medium_or_else_the_last_name():
+    results = run_tournament(["easy", "medium", "hard"], games=40)
+    assert list(results.standings) == ["hard", "medium", "easy"]
+    assert results.standings["medium"].rating.value == 0 < results.standings["hard"].rating.low
+    assert run_tournament(["random", "easy"], games=2).anchor == "easy"
+
+
+def test_objects_are_listed_by_name():
+    first = First()
+    results = run_tournament([first, First(), first, ("mine", First())], size=1, games=2)
+    assert set(results.standings) == {"First", "First 2", "mine"}
+
+
+def test_evaluate_keeps_an_agent_apart_from_its_twins():
+    standing = evaluate("medium", "medium", size=3, players=3, games=600)
+    assert standing.games == 600
+    assert standing.win_rate.low < 1 / 3 < standing.win_rate.high
+    assert evaluate(make_agent("medium"), "easy", games=50).win_rate.low > 0.8
+
+
+def test_the_sequential_test_stops_at_the_same_game_for_any_jobs():
+    one, three = (run_tournament(["random", "easy"], sequential=True, jobs=n) for n in (1, 3))
+    assert one.verdict.stronger == "easy" and one.verdict.p_value <= 0.05 and one.games < 1000
+    assert f"easy is stronger after {one.games} games" in str(one)
+    assert untimed(one) == untimed(three)
+    equals = run_tournament({"a": "easy", "b": "easy"}, sequential=True, games=100)
+    assert (equals.verdict.stronger, equals.games) == (None, 100)
+
+
+def test_mistakes_agree_with_solving_each_position(tmp_path):
+    names = ["easy", "exact:lines=17"]
+    results = run_tournament(names, size=(2, 3), games=6, mistakes=True, records=tmp_path)
+    wrong = Counter()
+    for seats, game in recorded(tmp_path, (2, 3), 2):
+        while len(game.moves) > results.settings["opening"]:
+            line = game.undo()
+            wrong[seats[game.to_move]] += line not in solve(game).best_moves
+    assert wrong["easy"] > 0 == wrong["exact:lines=17"]
+    for name in names:
+        phases = results.standings[name].mistakes.values()
+        assert sum(phase.mistakes for phase in phases) == wrong[name]
+        assert all(p.blunders <= p.mistakes <= p.boxes_lost for p in phases)
+        assert all(phase.solved == phase.moves for phase in phases)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (lambda game: 1 / 0, "crashed: ZeroDivisionError"),
+        (lambda game: sys.exit(), "crashed: SystemExit"),
+        (lambda game: None, "answered None"),
+        (lambda game: 2.0, "answered 2.0"),
+        (lambda game: -1, "answered -1"),
+        (lambda game: game.moves[0], "already drawn"),
+    ],
+)
+def test_a_failing_object_forfeits_and_the_rest_play_on(answer, reason):
+    results = run_tournament([("bad", Answering(answer)), "easy", "random"], size=3, games=30)
+    bad = results.standings["bad"]
+    assert (bad.forfeits, bad.wins, bad.margin) == (60, 0, None)
+    assert results.games == 90 and results.standings["easy"].forfeits == 0
+    assert len(results.forfeits) == 20 and reason in results.forfeits[0].reason
+    assert "bad forfeited 60 of 60 games" in str(results) and reason in str(results)
+
+
+def test_a_forfeit_loses_even_a_won_game_and_the_other_seats_play_it_out(tmp_path):
+    medium = make_agent("medium")
+    late = Answering(lambda game: medium.choose(game) if game.scores[game.to_move] < 5 else None)
+    agents = [("late", late), "random", "easy"]
+    results = run_tournament(agents, size=3, players=3, games=30, records=tmp_path)
+    notes = [path.read_text().count("forfeited") for path in tmp_path.iterdir()]
+    assert sum(notes) == results.standings["late"].forfeits > 10
+    assert results.standings["late"].wins <= 30 - sum(notes)
+    assert sum(standing.wins for standing in results.standings.values()) == pytest.approx(30)
+    assert all(game.over for _, game in recorded(tmp_path, 3, 3))
+
+
+@pytest.mark.slow
+def test_a_python_agent_may_raise_die_hang_or_cheat():
+    agents = [python_agent("Troubled") + ",seconds=1,startup=0", "easy"]
+    results = run_tournament(agents, size=3, players=4, games=4, opening=0, gauntlet=True)
+    reasons = {forfeit.seat: forfeit.reason for forfeit in results.forfeits}
+    assert reasons[0].startswith("crashed: KeyError: 'no plan' (outsiders.py, line")
+    assert reasons[1] == "crashed: exit status 7"
+    assert reasons[2] == "ran out of time: no answer in 2 s"
+    assert reasons[3].endswith("already drawn")
+
+
+def test_names_stay_text_in_every_output(tmp_path):
+    names = ["=1+1", "[/red]\x1b[2J", '$\\x$, "é"', "007"]
+    results = run_tournament(dict.fromkeys(names, "easy"), size=2, games=4)
+    assert "[/red]\\x1b[2J" in str(results)
+
+    results.save_csv(tmp_path / "results.csv")
+    with (tmp_path / "results.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    for row, (name, standing) in zip(rows, results.standings.items(), strict=True):
+        assert row["agent"] == f"'{name}"
+        assert float(row["win_rate_low"]) == standing.win_rate.low
+
+    results.save_json(tmp_path / "results.json")
+    assert json.loads((tmp_path / "results.json").read_text()) == results.to_dict()
+    results.save_plot(tmp_path / "results.svg")
+    assert "=1+1" in (tmp_path / "results.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("agents", "settings", "message"),
+    [
+        ("easy", {}, "give a list of agents"),
+        (["easy"], {}, "at least 2 agents"),
+        (["easy", "medium"], {"players": 3}, "a name may repeat"),
+        (["easy", "meduim"], {}, "did you mean medium"),
+        (["easy", First], {}, "cannot play"),
+        (["easy", python_agent("broken")], {}, "no weights"),
+        ([("a", "easy"), ("a", "medium")], {}, "two agents are called 'a'"),
+        (["easy"] * 33, {}, "at most 32 agents"),
+        ({str(n): "easy" for n in range(20)}, {"players": 4}, "4,845 line-ups"),
+        (["easy", "medium"], {"games": 0}, "games must be"),
+        (["easy", "medium"], {"seed": -1}, "seed must be"),
+        (["easy", "medium"], {"jobs": 0}, "jobs must be"),
+        (["easy", "medium"], {"opening": 31}, "opening must be"),
+        (["easy", "medium"], {"seconds": float("nan")}, "seconds must be"),
+        (["easy", "medium", "random"], {"sequential": True}, "compares two agents"),
+        (["easy", "medium", "random"], {"players": 3, "mistakes": True}, "only for two players"),
+    ],
+)
+def test_bad_settings_are_refused(agents, settings, message):
+    with pytest.raises(SettingError, match=message):
+        run_tournament(agents, **settings)
