@@ -1,0 +1,71 @@
+"""The examples for other libraries, and the environments inside those libraries' own adapters."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dab_env
+
+pytestmark = pytest.mark.slow
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run_example(name, *arguments, folder):
+    return subprocess.run(
+        [sys.executable, EXAMPLES / name, "--size", "2", *arguments],
+        cwd=folder,
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_maskable_ppo_trains_and_enters_a_tournament(tmp_path):
+    pytest.importorskip("sb3_contrib")
+    result = run_example("maskable_ppo.py", "--minutes", "0.1", "--games", "4", folder=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert re.search(r"maskable_ppo.py:Player +8 ", result.stdout)
+    assert "forfeit" not in result.stdout.lower()
+
+    model = tmp_path / "runs" / "maskable_ppo.zip"
+    saved = model.read_bytes()
+    assert run_example("maskable_ppo.py", folder=tmp_path).returncode == 2
+    assert model.read_bytes() == saved
+
+
+@pytest.mark.parametrize("example", ["tianshou_dqn.py", "torchrl_ppo.py"])
+def test_an_example_trains_without_an_illegal_move(example, tmp_path):
+    pytest.importorskip(example.partition("_")[0])
+    result = run_example(example, "--steps", "2048", folder=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert re.search(r"Won \d+% of [1-9]\d* games against Medium", result.stdout)
+
+
+def test_tianshou_plays_the_aec_environment():
+    tianshou_env = pytest.importorskip("tianshou.env")
+    env = tianshou_env.PettingZooEnv(dab_env.env(1, 3, on_illegal="raise"))
+    observation, _ = env.reset()
+    for _ in range(4):
+        observation, rewards, terminated, _, _ = env.step(np.argmax(observation["mask"]))
+    assert (rewards, terminated) == ([1, -0.5, -0.5], True)
+
+
+@pytest.mark.parametrize("make", [dab_env.env, dab_env.parallel_env])
+def test_torchrl_plays_the_pettingzoo_environments(make):
+    torchrl_envs = pytest.importorskip("torchrl.envs")
+    env = torchrl_envs.PettingZooWrapper(make(2, 3, on_illegal="raise"), use_mask=True)
+
+    def lowest_lines(step):
+        for group in env.group_map:
+            step[group, "action"] = step[group, "action_mask"].int().argmax(-1)
+        return step
+
+    rollout = env.rollout(100, lowest_lines)
+    assert len(rollout) == 12
+    assert rollout[-1]["next", "done"].all()
