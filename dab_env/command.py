@@ -1,9 +1,11 @@
 """What every command shares: flags from a dataclass, and a short message for a user's mistake."""
 
+import _thread
 import contextlib
 import os
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 
 from dab_env.errors import DabError
 from dab_env.flags import parse_flags
@@ -15,13 +17,16 @@ USAGE_ERROR = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
+_REPEAT_SECONDS = 0.05
+
 
 def run_command(program: str, command: Callable[[], int | None]) -> int:
     """Runs `command` and returns the exit status."""
     prepare_streams()
     try:
         try:
-            return command() or 0
+            with _every_interrupt():
+                return command() or 0
         finally:
             sys.stdout.flush()
     except DabError as error:
@@ -35,11 +40,36 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
         return _refuse(program, f"{place}{error.strerror or error}")
     except KeyboardInterrupt:
         return INTERRUPTED
-    except SystemError as error:
-        # Ctrl-C during a kernel can surface like this.
-        if isinstance(error.__cause__, KeyboardInterrupt):
-            return INTERRUPTED
+
+
+@contextlib.contextmanager
+def _every_interrupt() -> Iterator[None]:
+    """Makes Ctrl-C end the block with KeyboardInterrupt, wherever it lands.
+
+    In a kernel it can surface as another error. In one of the compiler's callbacks Python drops
+    it, and the compilation then either fails or carries on.
+    """
+    repeats: list[threading.Timer] = []
+    usual_hook = sys.unraisablehook
+
+    def repeat_if_dropped(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            repeats.append(threading.Timer(_REPEAT_SECONDS, _thread.interrupt_main))
+            repeats[-1].start()
+        else:
+            usual_hook(dropped)
+
+    sys.unraisablehook = repeat_if_dropped
+    try:
+        yield
+    except Exception as error:
+        if repeats or isinstance(error.__cause__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
         raise
+    finally:
+        for repeat in repeats:
+            repeat.cancel()
+        sys.unraisablehook = usual_hook
 
 
 def _refuse(program: str, message: str) -> int:

@@ -1,0 +1,61 @@
+import errno
+import os
+
+import pytest
+
+from dab_env import SettingError
+from dab_env.files import atomic_file, check_writable, write_atomically
+
+
+def test_writing_makes_folders_and_leaves_only_the_file(tmp_path):
+    path = tmp_path / "new" / "file"
+    write_atomically(path, "Zoë\n")
+    assert path.read_bytes() == "Zoë\n".encode()
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_failed_write_keeps_the_old_file_and_names_it(tmp_path):
+    path = tmp_path / "file"
+    path.write_text("old")
+    with pytest.raises(OSError) as raised, atomic_file(path) as file:
+        file.write(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, str(path))
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_links_and_permissions_survive(tmp_path):
+    target, link = tmp_path / "target", tmp_path / "link"
+    target.touch(0o600)
+    link.symlink_to(target)
+    write_atomically(link, b"new")
+    assert link.is_symlink()
+    assert (target.read_bytes(), target.stat().st_mode & 0o777) == (b"new", 0o600)
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    check_writable(pipe, overwrite=False)
+    write_atomically(pipe, "text")
+    assert os.read(reader, 10) == b"text"
+    os.close(reader)
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [
+        (".", "is a folder"),
+        ("file", "already exists"),
+        ("file/below", "cannot write"),
+        ("n" * 300, "cannot write"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_path_is_checked_without_changing_anything(tmp_path, name, complaint):
+    (tmp_path / "file").touch()
+    check_writable(tmp_path / "file")
+    check_writable(tmp_path / "new" / "file")
+    with pytest.raises(SettingError, match=complaint):
+        check_writable(tmp_path / name, overwrite=False)
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
