@@ -64,8 +64,8 @@ def _moves(tokens: list[Token], notation: Kind) -> Iterator[Token]:
     """One token a move. Whatever should be a move and is not comes through too, to be refused."""
     if notation is Kind.NUMBER:
         return _numbers(tokens)
-    while tokens and tokens[-1].kind in (Kind.ENDING, Kind.LABEL):
-        tokens = tokens[:-1]
+    while tokens[-1].kind in (Kind.ENDING, Kind.LABEL):
+        tokens.pop()
     numbers = [token.text for token in tokens if token.kind is Kind.NUMBER]
     is_numbered = tokens[0].kind in (Kind.NUMBER, Kind.LABEL) or "1" in numbers
     pieces = [

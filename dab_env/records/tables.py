@@ -11,7 +11,10 @@ _DELIMITERS = "\t;,| "
 _MOVE_HEADINGS = ("action", "edge", "line", "move")  # the least ambiguous first
 _COUNT_HEADINGS = ("#", "n", "no", "nr", "num", "number", "index", "ply", "step", "turn")
 _OTHER_HEADINGS = ("player", "seat", "mover", "who", "by", "score", "boxes", "closed", "time")
-_HEADINGS = {*_MOVE_HEADINGS, *_COUNT_HEADINGS, *_OTHER_HEADINGS, "from", "to"}
+_PART_HEADINGS = ("from", "to", "row", "col", "column")
+_SIDE = "side"  # a column for each seat's moves
+_NEVER_ACTIONS = {*_COUNT_HEADINGS, *_OTHER_HEADINGS, *_PART_HEADINGS}
+_HEADINGS = {*_MOVE_HEADINGS, *_NEVER_ACTIONS, _SIDE}
 _WHOLE = re.compile(r"(-?\d{1,9})(?:[.,]0+|\.)?")
 
 Column = list[str]
@@ -84,6 +87,8 @@ def _closed_up(text: str) -> str:
 
 def _heading(cell: str) -> str:
     """The word that says what a column holds: `Move no.` is `no`, and `Lines` is `line`."""
+    if re.fullmatch(r"(?:player|seat) ?\d", cell.lower()):
+        return _SIDE
     words: list[str] = re.findall(r"[a-z]+|#", cell.lower())
     words = [word[:-1] if word[:-1] in _MOVE_HEADINGS else word for word in words]
     if len(words) != 2:
@@ -111,7 +116,7 @@ def _number_columns(headings: list[str], columns: list[Column]) -> list[int]:
     places = [
         place
         for place, column in enumerate(columns)
-        if headings[place] not in (*_COUNT_HEADINGS, *_OTHER_HEADINGS)
+        if headings[place] not in _NEVER_ACTIONS
         and 2 * sum(bool(_WHOLE.fullmatch(cell)) for cell in column)
         >= max(1, sum(map(bool, column)))
     ]

@@ -45,6 +45,7 @@ _TOKEN = re.compile(
     rf"""
       (?P<indexed>{INDEXED.pattern})
     | (?:p[0-4]:|player[ ]?[0-4]\b|(?:{_SEAT}|move|turn)\b):?  # who moved, or a word for it
+    | p[0-4](?=[\s,;]{{1,3}}(?:{_POINT}\s?-|[hv]\W))  # the same, where it cannot be a midpoint
     | (?:np\.)?(?:u?int\d\d?|array|tensor)\( | dtype=[\w.]+  # what Python prints around numbers
     | (?P<joined>{_POINT}\s?(?:->?|→|to\b)\s?{_POINT})(?!\w)
     | (?P<points>(?:{_POINT})+)(?!\w)

@@ -129,6 +129,8 @@ def test_every_notation_reads_in_every_layout(layout):
         ('move,note,line\n1,"two\nrows",A1-B1\n2,,B1-C1', [0, 1]),
         ("move,action\nn/a,17\n2,30", [17, 30]),
         ("move,line\n#DIV/0!,A1-B1\n2,B1-C1", [0, 1]),
+        ("Turn,Player 1,Player 2\n1,7,9\n2,30,", [7, 9, 30]),
+        ("1 P1 A1-B1\n2 P2 B1-C1", [0, 1]),
         ("[]", []),
     ],
 )
@@ -180,6 +182,7 @@ def test_encodings(encoding):
         ("move,line\n1,oops", "line 2"),
         ("move,line\n1,\n2,", "line 2.*no move"),
         ("A1-B1\n#REF!\nB1-C1", "line 2: move 2"),
+        ("move,row,col,dir\n1,0,2,h", "line 2"),
         ("", "no moves"),
         ("hello world", "line 1.*not a move"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
