@@ -23,7 +23,10 @@ export class GameScreen {
   constructor(send) {
     this.#send = send;
     byId("undo").onclick = () => this.#room.can_undo && send({ type: "undo" });
-    byId("rematch").onclick = () => send({ type: "rematch" });
+    byId("rematch").onclick = () => {
+      send({ type: "rematch" });
+      byId("game-title").focus(); // this button is about to disappear
+    };
     byId("hint").onclick = () => {
       if (this.#myTurn && !this.#now.hintAsked) this.#update({ hintAsked: send({ type: "hint" }) });
     };
@@ -50,8 +53,8 @@ export class GameScreen {
       this.#slowTimer = setTimeout(() => this.#update({ slow: true }), LONG_THOUGHT);
       speak(words.commentary(before, room, this.#board.grid, this.#me));
       if (before && room.winners.some((seat) => !room.seats[seat].computer)) celebrate(room.winners);
-      this.#askNetwork();
     }
+    this.#askNetwork();
     this.#render();
     showScreen("game");
   }

@@ -6,7 +6,7 @@ import { ask } from "./server.js";
 import { FEWEST_SEATS, badge, playerMenu, removeButton, setup } from "./setup.js";
 
 const SIZE_NOTES = { 3: "Quick", 5: "Classic", 7: "Long" };
-const GAMES_TO_RESUME = 2;
+const RESUME_WITHIN = 24 * 3600 * 1000;
 
 const person = () => ({ name: "", computer: null });
 const computer = () => ({ name: "", computer: "medium" });
@@ -97,10 +97,13 @@ function seatRow(player, seat) {
 }
 
 function showUnfinished(enter) {
-  const unfinished = tickets().filter((ticket) => !ticket.over).slice(0, GAMES_TO_RESUME);
-  const button = ({ code, online }) =>
-    html("button", { type: "button", class: "button", onclick: () => enter(code) }, online ? `Back to room ${code}` : "Back to your game");
-  byId("resume").replaceChildren(...unfinished.map(button));
+  const unfinished = tickets().filter(({ over, seenAt }) => !over && Date.now() - seenAt < RESUME_WITHIN);
+  const button = (ticket) => {
+    const label = ticket.online ? `Back to room ${ticket.code}` : `Back to your ${ticket.size}×${ticket.size} game`;
+    return html("button", { type: "button", class: "button", onclick: () => enter(ticket.code) }, label);
+  };
+  const latest = [true, false].map((online) => unfinished.find((ticket) => ticket.online === online));
+  byId("resume").replaceChildren(...latest.filter(Boolean).map(button));
 }
 
 async function startGame(enter) {

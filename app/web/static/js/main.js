@@ -20,7 +20,8 @@ function route() {
 }
 
 function go(code) {
-  history.pushState(null, "", code ? `?room=${code}` : "./");
+  const address = new URL(code ? `?room=${code}` : "./", location.href);
+  if (address.href !== location.href) history.pushState(null, "", address);
   route();
 }
 

@@ -22,7 +22,7 @@ export function remember(name, value) {
   }
 }
 
-/** This browser's tickets, newest first: `{code, token, online, over}`. */
+/** This browser's tickets, newest first: `{code, token, online}`, and once used `size, over, seenAt`. */
 export const tickets = () => recall("tickets") ?? [];
 
 export const ticketFor = (code) => tickets().find((ticket) => ticket.code === code);

@@ -7,8 +7,8 @@ import { showLobby } from "./lobby.js";
 import { dropTicket, keepTicket } from "./memory.js";
 import { Connection } from "./server.js";
 
-/** Returns a function that ends the visit. */
-export function visit(ticket, goHome) {
+/** `go(code)` leads to a room, and `go()` to the start. Returns a function that ends the visit. */
+export function visit(ticket, go) {
   let mine = [];
   const send = (message) => connection.send(message);
   const game = new GameScreen(send);
@@ -19,8 +19,7 @@ export function visit(ticket, goHome) {
       byId("offline").hidden = true;
     },
     room(room) {
-      const over = room.phase === "over";
-      if (over !== ticket.over) keepTicket(Object.assign(ticket, { over }));
+      keepTicket({ ...ticket, size: room.size, over: room.phase === "over", seenAt: Date.now() });
       if (room.phase === "lobby") showLobby(room, mine[0], send);
       else game.show(room, mine);
     },
@@ -33,7 +32,9 @@ export function visit(ticket, goHome) {
     goodbye({ reason, message }) {
       end();
       if (reason !== "replaced") dropTicket(ticket.code);
-      if (reason === "left") goHome();
+      if (reason === "left") go();
+      // A seat that was freed while its owner was away: the door says whether there is another.
+      else if (ticket.online && mine.length === 0) go(ticket.code);
       else showClosedDoor(message);
     },
   };
