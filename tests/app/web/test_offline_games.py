@@ -1,0 +1,125 @@
+"""Games at one browser, through the server's requests and socket."""
+
+import time
+
+import psutil
+import pytest
+from web_client import game_of, play_out
+
+from dab_env import Game
+from dab_env.records import parse_record
+
+# The top row is a chain of three. Ann opens it, and Bo takes one box and leaves two.
+DOUBLE_CROSS = ["A1-B1", "B1-C1", "C1-D1", "A2-B2", "B2-C2", "C2-D2", "A1-A2", "B1-B2", "D1-D2"]
+
+
+def lines(*names):
+    return [Game(3).line(name) for name in names]
+
+
+@pytest.mark.parametrize(
+    ("size", "seats"),
+    [(3, ("Ann", "Bo")), (5, ("easy", "Ann", "medium")), (7, ("Ann", "easy", "Bo", "medium"))],
+)
+def test_a_whole_game_agrees_with_the_engine(client, size, seats):
+    (room,) = play_out(client.create(*seats, size=size))
+    game = game_of(room)
+    assert game.over
+    assert (room["scores"], room["owners"]) == (game.scores, game.owners)
+    assert room["winners"] == game.winners
+    assert parse_record(room["record"]).game.moves == game.moves
+
+
+def test_hard_the_network_and_the_expert_play_and_advise(client):
+    page = client.create("Ann", "hard", "ppo", "expert")
+    page.send("policy")
+    policy = page.expect("policy")["policy"]
+    assert sorted(map(int, policy)) == list(range(24))
+    assert sum(policy.values()) == pytest.approx(1, abs=0.01)
+    page.draw(0)
+    room = page.until(lambda room: room["to_move"] == 0)
+    assert len(room["moves"]) >= 4
+
+
+def test_a_hint_names_the_position_and_a_best_line(client):
+    page = client.create("Ann", "Bo")
+    page.draw(*range(12), 12)
+    page.send("hint")
+    hint = page.expect("hint")
+    assert hint["moves"] == page.room["moves"]
+    assert hint["exact"]
+    assert hint["line"] == Game(3).line("B1-B2")
+    assert "B1-B2" in hint["text"]
+
+
+def test_undo_takes_back_the_computers_reply_too(client):
+    page = client.create("Ann", "medium")
+    assert page.refused("undo")["reason"] == "illegal"
+    page.draw(0)
+    page.until(lambda room: room["to_move"] == 0)
+    page.send("undo")
+    assert page.expect("room")["moves"] == []
+
+
+def test_an_undo_cancels_the_line_that_the_computer_was_about_to_draw(serve):
+    page = serve(pace=0.3).create("Ann", "medium")
+    page.draw(0)
+    page.send("undo")
+    page.until(lambda room: not room["moves"])
+    time.sleep(0.5)
+    page.send("ping")
+    assert page.read() == {"type": "pong"}
+
+
+def test_computers_keep_to_the_pace(serve):
+    began = time.monotonic()
+    serve(pace=0.1).create("easy", "easy", size=7).until(lambda room: len(room["moves"]) >= 3)
+    assert time.monotonic() - began >= 0.29
+
+
+def test_a_double_cross_is_explained_until_its_player_moves_again(client):
+    page = client.create("Ann", "Bo")
+    page.draw(*lines(*DOUBLE_CROSS))
+    assert page.room["note"].startswith("Bo double-crosses")
+    page.draw(*lines("C1-C2", "A4-B4"))
+    assert page.room["note"].startswith("Bo double-crosses")
+    page.draw(*lines("C4-D4"))
+    assert page.room["note"] is None
+
+
+def test_the_chains_come_with_the_position(client):
+    page = client.create("Ann", "Bo")
+    page.draw(*lines(*DOUBLE_CROSS[:6]))
+    assert [chain["boxes"] for chain in page.room["chains"]] == [[0, 1, 2]]
+
+
+def test_a_rematch_needs_a_finished_game_and_clears_the_board(client):
+    page = client.create("Ann", "easy")
+    assert page.refused("rematch")["reason"] == "illegal"
+    play_out(page)
+    assert page.refused("move", line=0, turn=24)["message"] == "The game is over."
+    page.send("rematch")
+    room = page.expect("room")
+    assert (room["moves"], room["scores"], room["record"]) == ([], [0, 0], None)
+
+
+def test_namesakes_are_told_apart(client):
+    room = client.create("", "Coral", "medium", "medium").room
+    assert [seat["name"] for seat in room["seats"]] == ["Coral", "Coral 2", "Medium", "Medium 2"]
+
+
+def test_a_thinker_that_dies_is_replaced_and_other_rooms_never_wait_for_it(client):
+    stuck = client.create("Ann", "hard")
+    stuck.draw(0)
+    stuck.until(lambda room: room["to_move"] == 0)
+    (worker,) = (
+        child for child in psutil.Process().children() if "dab_app.web.worker" in child.cmdline()
+    )
+    worker.suspend()
+    try:
+        stuck.draw(game_of(stuck.room).safe_moves()[0])
+        assert play_out(client.create("Bo", "medium"))[0]["phase"] == "over"
+    finally:
+        worker.kill()
+    assert "Medium chose" in stuck.expect("refused")["message"]
+    assert play_out(stuck)[0]["phase"] == "over"

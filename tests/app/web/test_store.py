@@ -1,0 +1,130 @@
+"""Nothing lost: saves, failed saves, kill -9, and databases that cannot be used."""
+
+import contextlib
+import sqlite3
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+from web_client import PATIENCE, Client, play_out, serving
+
+from dab_app.web.store import Store
+from dab_env import FormatError, SettingError
+
+VERSION_1 = Path(__file__).parent / "fixtures" / "rooms-1.sql"
+
+
+def run_sql(path, script):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
+
+
+def test_after_kill_9_every_room_goes_on_and_no_process_is_left(command):
+    with contextlib.closing(Client(command.url)) as client:
+        ann, bo = client.start_online("medium")
+        lobby = client.create("Cy", "", online=True)
+        offline = client.create("Di", "Ed", size=7)
+        offline.draw(3, 4)
+        ann.draw(0)
+        bo.until(lambda room: room["moves"])
+        bo.draw(23)
+        workers = psutil.Process(command.process.pid).children()
+        command.kill()
+    command.start()
+    with contextlib.closing(Client(command.url)) as client:
+        ann, bo = client.enter(ann.ticket), client.enter(bo.ticket)
+        assert play_out(ann, bo)[1]["moves"][:2] == [0, 23]
+        assert client.join(lobby.ticket["code"]).seats == [1]
+        assert client.enter(offline.ticket).room["moves"] == [3, 4]
+    assert workers
+    for _ in range(PATIENCE):
+        _, workers = psutil.wait_procs(workers, timeout=0.1)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            # A container may have nobody to collect orphans that have ended.
+            workers = [worker for worker in workers if worker.status() != psutil.STATUS_ZOMBIE]
+    assert not workers
+
+
+def test_a_move_is_not_announced_until_it_is_stored(client, monkeypatch):
+    ann, bo = client.start_online()
+    writing, may_finish, commit = threading.Event(), threading.Event(), Store._commit
+
+    def slow_commit(store, changes):
+        writing.set()
+        may_finish.wait(PATIENCE)
+        return commit(store, changes)
+
+    monkeypatch.setattr(Store, "_commit", slow_commit)
+    try:
+        ann.send("move", line=7, turn=0)
+        assert writing.wait(PATIENCE)
+        latecomer = client.greet(bo.ticket)
+        for page in (latecomer, bo):
+            page.send("ping")
+            assert page.read() == {"type": "pong"}
+    finally:
+        may_finish.set()
+    assert bo.expect("room")["moves"] == latecomer.expect("room")["moves"] == [7]
+
+
+def test_a_move_that_cannot_be_stored_is_refused_and_can_be_made_again(client, monkeypatch):
+    ann, bo = client.start_online()
+    with monkeypatch.context() as disk:
+        disk.setattr(Store, "_commit", lambda *_: False)
+        assert "could not save" in ann.refused("move", line=7, turn=0)["message"]
+        assert client.request_room("Ann", "Bo").status_code == 503
+    assert bo.expect("room")["moves"] == []
+    ann.draw(8)
+    assert bo.expect("room")["moves"] == [8]
+
+
+def test_the_database_holds_no_token_and_forgets_closed_rooms(tmp_path):
+    path = tmp_path / "rooms.db"
+    with serving(path) as client:
+        closed = client.create("Ann", "Bo")
+        kept = client.create("Ann", "Bo", replaces=closed.ticket)
+    assert kept.ticket["token"].encode() not in path.read_bytes()
+    with contextlib.closing(Store(path)) as store:
+        assert [room.code for room in store.load()] == [kept.ticket["code"]]
+
+
+def test_a_version_1_database_opens_and_a_damaged_room_spares_the_rest(tmp_path, caplog):
+    path = tmp_path / "rooms.db"
+    run_sql(path, VERSION_1.read_text() + "INSERT INTO rooms VALUES ('ZZZZZZ', '{');")
+    with serving(path) as client:
+        bo = client.enter({"code": "BCDFGH", "token": "bo"})
+        assert [seat["name"] for seat in bo.room["seats"]] == ["Ann", "Bo", "Medium"]
+        assert bo.room["moves"] == [0]
+        bo.draw(1)
+    assert "ZZZZZZ" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("script", "complaint"),
+    [
+        (VERSION_1.read_text() + "PRAGMA user_version = 2;", "schema version 2"),
+        ("CREATE TABLE recipes (name);", "another program"),
+        (None, "not a database"),
+    ],
+    ids=["newer", "foreign", "text"],
+)
+def test_a_file_that_cannot_be_used_is_refused_and_left_alone(tmp_path, script, complaint):
+    path = tmp_path / "rooms.db"
+    if script:
+        run_sql(path, script)
+    else:
+        path.write_text("A shopping list, not a database.\n" * 10)
+    before = path.read_bytes()
+    with pytest.raises(FormatError, match=complaint):
+        Store(path)
+    assert path.read_bytes() == before
+
+
+def test_two_servers_cannot_share_a_database(tmp_path):
+    Store(tmp_path / "rooms.db").close()
+    with (
+        contextlib.closing(Store(tmp_path / "rooms.db")),
+        pytest.raises(SettingError, match="another server"),
+    ):
+        Store(tmp_path / "rooms.db")
