@@ -60,12 +60,10 @@ def test_tianshou_plays_the_aec_environment():
 def test_torchrl_plays_the_pettingzoo_environments(make):
     torchrl_envs = pytest.importorskip("torchrl.envs")
     env = torchrl_envs.PettingZooWrapper(make(2, 3, on_illegal="raise"), use_mask=True)
-
-    def lowest_lines(step):
+    step = env.reset()
+    for _ in range(12):
+        assert not step["done"].any()
         for group in env.group_map:
             step[group, "action"] = step[group, "action_mask"].int().argmax(-1)
-        return step
-
-    rollout = env.rollout(100, lowest_lines)
-    assert len(rollout) == 12
-    assert rollout[-1]["next", "done"].all()
+        step = env.step_mdp(env.step(step))
+    assert step["done"].all()
