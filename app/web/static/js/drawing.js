@@ -49,9 +49,10 @@ export class Drawing {
     this.#halo.replaceChildren();
     if (last !== undefined) {
       this.#lines[last].style.setProperty("--seat", setup.seats[lastMover].color);
-      const place = ends(this.grid.lines[last]);
+      const line = this.grid.lines[last];
       // The casing keeps the line from melting into boxes of its own colour.
-      this.#halo.append(svg("line", { class: "halo", ...place, ...tint(lastMover) }), svg("line", { class: "casing", ...place }));
+      const casing = svg("line", { class: "casing", ...ends(line, 0.06) });
+      this.#halo.append(svg("line", { class: "halo", ...ends(line), ...tint(lastMover) }), casing);
     }
     owners.forEach((owner, box) => this.#fill(box, owner, names[owner]));
   }
