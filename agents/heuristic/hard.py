@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from dab_agents.agent import Agent
+from dab_agents.graph import GRAPH, settle
 from dab_agents.heuristic.counting import boxes_of, count_chains, for_previous_seat, takers_best
 from dab_agents.heuristic.perfect import CHOOSER, free_capture, order_lines, perfect_line
 from dab_agents.heuristic.simple import NO_LINE
-from dab_agents.solver.graph import GRAPH
-from dab_agents.solver.position import settle
 from dab_agents.solver.search import MAX_LINES_LEFT
 from dab_agents.solver.table import new_table
 from dab_env.batch import Batch, batch_records
@@ -103,7 +102,7 @@ def hard_line(board: Record, state: Record, memory: Record, table: Array, seed: 
             lead = _counted_lead(board, state, memory, memory.candidates[place], PLAY_OUTS // count)
             if lead > best:
                 best, line = lead, memory.candidates[place]
-    return line
+    return int(line)
 
 
 @kernel

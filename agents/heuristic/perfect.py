@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from dab_agents.graph import settle
 from dab_agents.heuristic.simple import NO_LINE
-from dab_agents.solver.position import ANY_LINE, exact_value, line_bound, settle
+from dab_agents.solver.position import ANY_LINE, exact_value, line_bound
 from dab_agents.solver.search import OUT_OF_BUDGET, SEARCH, forget
 from dab_env.chains import find_chains, gift, is_inner_line
 from dab_env.geometry import MAX_LINES

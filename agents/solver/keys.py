@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dab_agents.solver.graph import NODES, far_end, length, near_end
+from dab_agents.graph import NODES, far_end, length, near_end
 from dab_env.jit import Array, Record, inlined
 from dab_env.seeds import mix
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dab_agents.solver.graph import LONG, far_end, length, near_end
+from dab_agents.graph import LONG, far_end, length, near_end
 from dab_env.jit import Array, Record, inlined
 
 HISTORY_SLOTS = 1024

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from dab_agents.solver.graph import (
+from dab_agents.graph import (
     CHAIN_HANDBACK,
     GRAPH,
     LONG,

@@ -189,7 +189,7 @@ class Solver:
         return answer
 
     def _interruptibly(self, work: Callable[[], Answer], seconds: float | None) -> Answer:
-        """Kernels hear neither the clock nor signals, so this thread listens while another works."""
+        """Kernels hear no clock or signal, so this thread listens while another works."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         with ThreadPoolExecutor(1) as pool:
             try:

@@ -6,9 +6,10 @@ chain of no boxes. So a move and the captures that answer it are one step: cutti
 
 import numpy as np
 
-from dab_env.chains import LOOP, across
+from dab_env.chains import LOOP, NO_CHAIN, across, find_chains
 from dab_env.geometry import GROUND, MAX_LINES
 from dab_env.jit import Record, inlined, kernel
+from dab_env.rules import draw, fewest_open_sides, undraw
 
 NODES = LOOP + 1
 _PADDED_NODES = 160  # whole vectors, for a quick copy
@@ -16,6 +17,9 @@ LONG = 3
 """Opening a chain of this many boxes offers a double-cross. A pair's middle line does not."""
 CHAIN_HANDBACK = 2
 LOOP_HANDBACK = 4
+TAKEN = -2
+LEADS_OUT = -3
+"""A line between a taken box and the ground, or a box that stays."""
 
 GRAPH = np.dtype(
     [
@@ -23,7 +27,7 @@ GRAPH = np.dtype(
         ("boxes", np.int64),
         ("cuts", np.int64),  # edges less junctions: the moves left, but for loops yet to form
         ("degree", np.int8, (_PADDED_NODES,)),  # 0 for all but junctions
-        ("edges", np.int32, (MAX_LINES,)),
+        ("edges", np.int32, (MAX_LINES,)),  # at first, the safe lines and then the chains
     ],
     align=True,
 )
@@ -69,7 +73,7 @@ def add_edge(graph: Record, edge: int) -> None:
 
 
 @kernel
-def contract(board: Record, state: Record, chains: Record, graph: Record) -> None:
+def _contract(board: Record, state: Record, chains: Record, graph: Record) -> None:
     """Builds the graph of a position in which no box can be taken."""
     graph.size = graph.cuts = 0
     graph.boxes = state.boxes_left
@@ -82,12 +86,57 @@ def contract(board: Record, state: Record, chains: Record, graph: Record) -> Non
             for side in range(4):
                 line = board.box_lines[box, side]
                 other = across(board, box, line)
-                if not state.drawn[line] and chains.of_line[line] < 0 and other > box:
+                if not state.drawn[line] and chains.of_line[line] == NO_CHAIN and other > box:
                     add_edge(graph, make_edge(box, other, 0))
     for chain in range(chains.total):
         first, second = int(chains.ends[chain, 0]), int(chains.ends[chain, 1])
         add_edge(graph, make_edge(first, second, int(chains.length[chain])))
     graph.cuts += graph.size
+
+
+@inlined
+def _take_from(board: Record, state: Record, box: int) -> None:
+    while box != GROUND and state.open_sides[box] == 1:
+        line = 0
+        for side in range(4):
+            if not state.drawn[board.box_lines[box, side]]:
+                line = board.box_lines[box, side]
+        draw(board, state, line)
+        box = across(board, box, line)
+
+
+@kernel
+def settle(board: Record, state: Record, chains: Record, graph: Record) -> tuple[int, int]:
+    """Builds the graph that is left once the mover takes all there is. `state` is put back.
+
+    Returns how many boxes that is, and the fewest that a double-cross would leave, or 0.
+    `chains` describes what is left, and marks the captures' lines TAKEN or LEADS_OUT.
+    """
+    lines_before, boxes_before = state.lines_left, state.boxes_left
+    for box in range(board.boxes):
+        _take_from(board, state, box)
+    find_chains(board, state, chains)
+    _contract(board, state, chains, graph)
+    first, last = board.lines - lines_before, board.lines - state.lines_left
+    for place in range(first, last):
+        line = state.history[place]
+        chains.of_line[line] = TAKEN
+        beyond = board.line_boxes[line, 1]
+        if (
+            beyond == GROUND
+            or state.open_sides[beyond]
+            or state.open_sides[board.line_boxes[line, 0]]
+        ):
+            chains.of_line[line] = LEADS_OUT
+    while state.lines_left < lines_before:
+        undraw(board, state)
+    kept = 0
+    for place in range(first, last):
+        line = state.history[place]
+        # A line that would close nothing now can be the last of the turn.
+        if fewest_open_sides(board, state, line) > 1 and kept != CHAIN_HANDBACK:
+            kept = CHAIN_HANDBACK if chains.of_line[line] == LEADS_OUT else LOOP_HANDBACK
+    return boxes_before - graph.boxes, kept
 
 
 @inlined
@@ -126,7 +175,7 @@ def _join_if_two_left(graph: Record, node: int) -> None:
 
 @kernel
 def cut(graph: Record, index: int, after: Record) -> int:
-    """Writes into `after` what is left once an edge is opened and taken; returns the boxes taken."""
+    """Writes into `after` what is left once an edge is opened and taken; returns its boxes."""
     for node in range(_PADDED_NODES):
         after.degree[node] = graph.degree[node]
     for other in range(graph.size):

@@ -1,0 +1,110 @@
+"""The update: minibatches of fresh samples and replayed labels, through the network and optimiser."""
+
+from collections import defaultdict
+
+import numpy as np
+import torch
+
+from dab_agents.ppo.encoding import ENCODER, new_inputs
+from dab_agents.ppo.network import Network, to_graphs
+from dab_agents.ppo.weights import BOX_UNIT, Weights
+from dab_env.errors import DabError, SettingError
+from dab_env.game import Game, records_of
+from dab_env.jit import Array, new_record
+from dab_train.config import TrainConfig
+from dab_train.loss import Targets, ppo_loss
+from dab_train.optimizer import Optimizer
+from dab_train.ranks import Ranks
+from dab_train.samples import LABELLED, encode_samples, join_samples
+
+MAX_GRADIENT_NORM = 1.0
+WARM_UP = 0.01
+"""The share of a run over which the learning rate rises."""
+
+
+class DivergedError(DabError):
+    """The loss stopped being finite. The run folder keeps its last good state."""
+
+
+def choose_device(name: str) -> torch.device:
+    """The torch device with this name, if it is there."""
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError):
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
+        raise SettingError(f"device must be cpu, cuda or cuda:N, not {name!r}")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise SettingError(f"torch finds no CUDA device {name!r}: use --device cpu")
+    return device
+
+
+def _choose_dtype(precision: str, device: torch.device) -> torch.dtype:
+    if precision != "auto":
+        return torch.bfloat16 if precision == "bfloat16" else torch.float32
+    # Without such instructions bfloat16 is emulated, and slower. A GPU is quick enough in float32.
+    is_native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return torch.bfloat16 if device.type == "cpu" and is_native else torch.float32
+
+
+class Learner:
+    """Holds the network while it learns."""
+
+    def __init__(self, config: TrainConfig, weights: Weights, ranks: Ranks) -> None:
+        self._config, self._ranks = config, ranks
+        self._dtype = _choose_dtype(config.precision, ranks.device)
+        self.network = Network(weights).to(ranks.device)
+        parameters = dict(self.network.named_parameters())
+        self.optimizer = Optimizer(parameters, config.optimizer == "muon", self._dtype)
+        self._board, self._state = records_of(Game(config.size, config.players))
+        self._encoder = new_record(ENCODER)
+        self._inputs = new_inputs(config.minibatch, self._board.boxes, self._board.lines)
+
+    def learn(
+        self, fresh: Array, replay: Array, typical: float, progress: float, rng: np.random.Generator
+    ) -> dict[str, float]:
+        """Learns from a rollout, and returns mean figures to log.
+
+        Ranks must make equally many updates, so their number follows from the `typical` rollout.
+        """
+        config, figures = self._config, defaultdict(list)
+        replayed = min(int(config.replay * config.minibatch), len(replay) // 8)
+        new = config.minibatch - replayed
+        updates = max(round(config.epochs * typical / new), 1)
+        passes = range(updates * new // len(fresh) + 1)
+        order = np.concatenate([rng.permutation(len(fresh)) for _ in passes])
+        learning_rate = config.learning_rate * min(1 - progress, 0.1 + progress / WARM_UP)
+        for picked in order[: updates * new].reshape(updates, new):
+            old = replay[rng.integers(max(len(replay), 1), size=replayed)]
+            samples = join_samples([fresh[picked], old])
+            for name, figure in self._update(samples, progress, learning_rate).items():
+                figures[name].append(float(figure))
+        return {name: float(np.mean(values)) for name, values in figures.items()}
+
+    def _update(self, samples: Array, progress: float, rate: float) -> dict[str, torch.Tensor]:
+        count, players, device = len(samples), self._config.players, self._ranks.device
+        move_flags = np.zeros((count, self._board.lines), np.uint8)
+        encode_samples(self._board, samples, self._state, self._encoder, self._inputs, move_flags)
+        graphs = to_graphs(self._inputs, count, device, self._dtype)
+        arrays = (
+            self._inputs.move_of_line[np.arange(count), samples["line"]].astype(np.int64),
+            samples["log_chance"],
+            samples["advantage"],
+            samples["margins"][:, :players] / BOX_UNIT,
+            samples["wins"][:, :players],
+            samples["status"] == LABELLED,
+            move_flags[:, : graphs.most_moves],
+        )
+        targets = Targets(*(torch.from_numpy(array.copy()).to(device) for array in arrays))
+        loss, figures = ppo_loss(self.network(graphs, players), targets, self._config, progress)
+        self.network.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        self._ranks.average_gradients(self.network)
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM)
+        if not (norm.isfinite() and loss.isfinite()):
+            raise DivergedError(
+                "the loss is no longer finite, so training stopped with the last good checkpoint "
+                "kept: start from it with --init and a lower --learning-rate"
+            )
+        self.optimizer.step(rate)
+        return figures | {"loss/gradient_norm": norm}

@@ -1,0 +1,130 @@
+"""Starting and resuming runs, and keeping them safe on disk."""
+
+import contextlib
+import dataclasses
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+
+from dab_env.errors import DabError
+from dab_env.files import AnyPath
+from dab_env.jit import is_cached
+from dab_train.config import TrainConfig
+from dab_train.folder import hold, load_run, save_run, unused_folder
+from dab_train.learner import choose_device
+from dab_train.loop import Loop
+from dab_train.ranks import Ranks, join_ranks
+from dab_train.report import Report
+from dab_train.samples import encode_samples
+from dab_train.state import RunState, first_state
+
+SECONDS_BETWEEN_SAVES = 30
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainResult:
+    """Where a run is and how far it has come."""
+
+    folder: Path
+    steps: int
+    seconds: float
+    finished: bool
+    """False if Ctrl-C or SIGTERM ended it early; `resume` then goes on."""
+
+    @property
+    def agent(self) -> str:
+        """The name that plays this run, for `make_agent` and tournaments."""
+        return f"ppo:{self.folder}"
+
+
+def train(
+    config: TrainConfig | None = None, out: AnyPath | None = None, *, quiet: bool = False
+) -> TrainResult:
+    """Trains into the new folder `out`, by default the next free runs/run-N."""
+    folder = unused_folder() if out is None else Path(out).expanduser()
+    return _run(folder, first_state(config or TrainConfig()), quiet)
+
+
+def resume(
+    folder: AnyPath,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    device: str | None = None,
+    quiet: bool = False,
+) -> TrainResult:
+    """Continues a run from its last checkpoint. `minutes` or `steps` sets a new total."""
+    folder = Path(folder).expanduser()
+    state = load_run(folder)
+    config = dataclasses.replace(state.config, device=device or state.config.device)
+    if minutes is not None or steps is not None:
+        config = dataclasses.replace(config, minutes=minutes, steps=steps)
+    return _run(folder, dataclasses.replace(state, config=config), quiet, is_new=False)
+
+
+def _run(folder: Path, state: RunState, quiet: bool, is_new: bool = True) -> TrainResult:
+    with contextlib.ExitStack() as stack:
+        ranks = stack.enter_context(join_ranks(choose_device(state.config.device)))
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(state.config.learner_threads)
+        loop = stack.enter_context(contextlib.closing(Loop(state, ranks)))
+        must_stop = stack.enter_context(_stop_on_signals())
+
+        def claim() -> None:
+            stack.enter_context(hold(folder, is_new))
+            save_run(folder, state)
+
+        _on_first_rank(ranks, claim)
+        iterations = stack.enter_context(contextlib.closing(loop.iterations(must_stop)))
+        if ranks.rank == 0:
+            _follow(iterations, folder, state, quiet)
+        else:
+            for _ in iterations:
+                pass
+    return TrainResult(folder, state.totals.steps, state.totals.seconds, state.progress == 1)
+
+
+def _follow(
+    iterations: Iterator[dict[str, float]], folder: Path, state: RunState, quiet: bool
+) -> None:
+    """Reports each iteration, and saves at intervals and at the end."""
+    with contextlib.closing(Report(folder, state, quiet)) as report:
+        if not is_cached(encode_samples):
+            report.say("Compiling. This takes about a minute, and only the first time.")
+        saved = time.monotonic()
+        for figures in iterations:
+            report.update(state, figures)
+            if time.monotonic() - saved >= SECONDS_BETWEEN_SAVES:
+                save_run(folder, state)
+                saved = time.monotonic()
+        save_run(folder, state)
+
+
+def _on_first_rank(ranks: Ranks, action: Callable[[], None]) -> None:
+    """Runs `action` on rank 0. If it refuses, every rank does, and none is left waiting."""
+    refusal: Exception | None = None
+    if ranks.rank == 0:
+        try:
+            action()
+        except (DabError, OSError) as error:
+            refusal = error
+    if refusal := ranks.gather(refusal)[0]:
+        raise refusal
+
+
+@contextlib.contextmanager
+def _stop_on_signals() -> Iterator[Callable[[], bool]]:
+    """Turns Ctrl-C and SIGTERM into a flag, which the loop reads between iterations."""
+    heard = threading.Event()
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    before = {number: signal.signal(number, lambda *_: heard.set()) for number in signals}
+    try:
+        yield heard.is_set
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
