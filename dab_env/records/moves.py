@@ -66,26 +66,44 @@ def _moves(tokens: list[Token], notation: Kind) -> Iterator[Token]:
         return _numbers(tokens)
     while tokens[-1].kind in (Kind.ENDING, Kind.LABEL):
         tokens.pop()
-    numbers = [token.text for token in tokens if token.kind is Kind.NUMBER]
-    is_numbered = tokens[0].kind in (Kind.NUMBER, Kind.LABEL) or "1" in numbers
-    pieces = [
-        piece
-        for token in _without_labels(tokens)
-        if not (is_numbered and token.kind is Kind.NUMBER)
-        for piece in _one_by_one(token)
-    ]
+    pieces = [piece for token in _without_move_numbers(tokens) for piece in _one_by_one(token)]
     return _paired(pieces) if notation is Kind.JOINED else iter(pieces)
 
 
+def _without_move_numbers(tokens: list[Token]) -> Iterator[Token]:
+    """Integers beside named lines are move numbers, but one in a move's place is kept."""
+    numbers = [token.text for token in tokens if token.kind is Kind.NUMBER]
+    is_numbered = tokens[0].kind in (Kind.NUMBER, Kind.LABEL) or "1" in numbers
+    named_rows = {token.row for token in tokens if token.kind in NAMED}
+    is_move: list[bool] = []
+    for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
+        follows_label = before is not None and before.kind is Kind.LABEL
+        ends_entry = after is None or after.kind is Kind.LABEL or after.row != token.row
+        has_own_number = before is not None and before.row == token.row
+        is_alone = follows_label or (has_own_number and token.row not in named_rows)
+        is_move.append(
+            token.kind is not Kind.NUMBER or not is_numbered or (is_alone and ends_entry)
+        )
+    return _without_labels(list(itertools.compress(tokens, is_move)))
+
+
 def _without_labels(tokens: list[Token]) -> Iterator[Token]:
-    latest = 0
+    latest, has_move = 0, True
     for token in tokens:
         if token.kind is not Kind.LABEL:
+            has_move = True
             yield token
-        elif (number := int(token.text.strip("#.):"))) < latest:
+            continue
+        number = _label_number(token)
+        if number < latest:
             raise RowError(token.row, f"move {number} follows move {latest}: put them in order")
-        else:
-            latest = number
+        if not has_move and number > latest:
+            raise RowError(token.row, f"move {latest} is missing: fill it in, or remove its number")
+        latest, has_move = number, False
+
+
+def _label_number(label: Token) -> int:
+    return int(label.text.strip("#.):"))
 
 
 def _one_by_one(token: Token) -> list[Token]:
@@ -118,12 +136,9 @@ def _numbers(tokens: list[Token]) -> Iterator[Token]:
     labels = [token for token in tokens if token.kind is Kind.LABEL]
     if labels and (tokens[0].kind is not Kind.LABEL or len(labels) == len(tokens)):
         # The list is not numbered, but it may end with a full stop.
-        *others, last = tokens
-        return iter(
-            [*others, Token(Kind.NUMBER, last.text.strip("#.):"), last.row)]
-            if last is labels[0]
-            else tokens
-        )
+        if labels[0] is tokens[-1]:
+            tokens[-1] = Token(Kind.NUMBER, str(_label_number(labels[0])), labels[0].row)
+        return iter(tokens)
     rows = [list(row) for _, row in itertools.groupby(tokens, lambda token: token.row)]
     if len(rows) > 1 and all(len(row) == 2 for row in rows) and counts([a.text for a, _ in rows]):
         if labels or len({token.text for token in tokens}) < len(tokens):
