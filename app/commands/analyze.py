@@ -11,6 +11,7 @@ from typing import Annotated
 import tyro
 from rich.console import Console
 
+from dab_app.commands.flag_types import BoardSize, File, Number
 from dab_app.compiling import announcing_compilation
 from dab_app.console.report import show_analysis
 from dab_app.console.screen import Screen
@@ -29,13 +30,13 @@ class Flags:
 
     file: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="FILE")]
     """A game record or a list of moves; - reads standard input."""
-    size: Annotated[str | None, tyro.conf.arg(metavar="SIZE")] = None
+    size: BoardSize = None
     """The board of a bare list of moves, such as 3 or 3x5. It is 5 if not given."""
-    players: int | None = None
+    players: Number = None
     """How many played a bare list of moves. It is 2 if not given."""
-    game: int | None = None
+    game: Number = None
     """Which game, from 1, if the file holds several."""
-    at: int | None = None
+    at: Number = None
     """Stop after this many moves, and look at that position."""
     seconds: float = 10.0
     """The solver's time for the whole game; 0 leaves it out."""
@@ -43,11 +44,11 @@ class Flags:
     """The expert's time for all the moves that are not solved; 0 leaves it out."""
     table_mb: int = 128
     """The size of the solver's table."""
-    json: Path | None = None
+    json: File = None
     """Write the analysis to this file."""
-    svg: Path | None = None
+    svg: File = None
     """Save a picture of the last position."""
-    gif: Path | None = None
+    gif: File = None
     """Save an animation of the game."""
 
 

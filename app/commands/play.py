@@ -11,6 +11,7 @@ import tyro
 
 from dab_agents.agent import Agent
 from dab_agents.names import KINDS, make_agent
+from dab_app.commands.flag_types import NO_DEFAULT, BoardSize, File, Number, Switch
 from dab_app.compiling import announcing_compilation
 from dab_app.console.saving import Saver
 from dab_app.console.screen import Screen
@@ -34,23 +35,25 @@ _RUNS_CODE = ("py", "engine")
 class Flags:
     """Play Dots and Boxes in the terminal. With no names, you play Medium on 3x3."""
 
-    names: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="NAME ...")] = ()
+    names: Annotated[
+        tuple[str, ...], tyro.conf.Positional, NO_DEFAULT, tyro.conf.arg(metavar="NAME ...")
+    ] = ()
     """One for each of 2 to 4 seats: human, human:NAME, easy, medium, hard, ppo, expert..."""
-    size: Annotated[str | None, tyro.conf.arg(metavar="SIZE")] = None
+    size: BoardSize = None
     """Boxes a side, such as 5, or rows and columns, such as 3x5. With names or --load it is 5."""
-    players: int | None = None
+    players: Number = None
     """How many seats, when no names are given. You take the first and Medium the rest."""
-    load: Path | None = None
+    load: File = None
     """Carry on from a saved game or a list of moves."""
-    game: int | None = None
+    game: Number = None
     """Which game to load, from 1, if the file holds several."""
-    save: Path | None = None
+    save: File = None
     """Keep the game's record in this file as it is played."""
-    seed: int | None = None
+    seed: Number = None
     """Makes the computers' choices repeatable."""
     pace: float = 0.4
     """The least seconds that a computer takes over a move, in a terminal."""
-    ascii: tyro.conf.FlagCreatePairsOff[bool] = False
+    ascii: Switch = False
     """Draw with plain ASCII, even if the terminal claims more."""
 
 
