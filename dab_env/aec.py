@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 from pettingzoo import AECEnv, ParallelEnv
@@ -143,8 +142,6 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
 
     def render(self) -> str | Array | None:
         """The board as text or as an RGB array, or printed, according to `render_mode`."""
-        if self.render_mode is None:
-            gymnasium.logger.warn("nothing is rendered: make the environment with a render_mode")
         return self._episodes.render(self._game)
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, SupportsIndex, TypeAlias
 
+import gymnasium
 import numpy as np
 
 from dab_env.errors import SettingError, one_of
@@ -51,6 +52,7 @@ class Episodes:
     def render(self, game: Game) -> str | Array | None:
         """The game in the chosen render mode."""
         if self.render_mode is None:
+            gymnasium.logger.warn("nothing is rendered: make the environment with a render_mode")
             return None
         # Most runs draw nothing, so they are spared these imports.
         from rich.console import Console
