@@ -23,7 +23,7 @@ COMPUTERS: dict[Computer, str] = {
     "easy": "Easy",
     "medium": "Medium",
     "hard": "Hard",
-    "ppo": "Learned AI",
+    "ppo": "Learned",
     "expert": "Expert",
 }
 SIZES = (3, 5, 7)

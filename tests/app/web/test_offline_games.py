@@ -113,7 +113,9 @@ def test_a_thinker_that_dies_is_replaced_and_other_rooms_never_wait_for_it(clien
     stuck.draw(0)
     stuck.until(lambda room: room["to_move"] == 0)
     (worker,) = (
-        child for child in psutil.Process().children() if "dab_app.web.worker" in child.cmdline()
+        child
+        for child in psutil.Process().children()
+        if child.status() != psutil.STATUS_ZOMBIE and "dab_app.web.worker" in child.cmdline()
     )
     worker.suspend()
     try:

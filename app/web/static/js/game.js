@@ -173,7 +173,7 @@ export class GameScreen {
     const plain = [
       playing && room.moves.length === 0 && this.#myTurn && "Tap the gap between two dots to draw a line.",
       playing && this.#showChains && words.chainSummary(room.chains),
-      this.#showNetwork && policy && "The numbers show how likely the trained network is to draw each line.",
+      playing && this.#showNetwork && "The bolder a purple line, the more the trained network likes it.",
       this.#showNetwork && !policy && policyAsked && slow && "Waking the network up…",
       playing && slow && room.seats[room.to_move].computer && "Still thinking. A computer’s first game takes a while to warm up.",
       !playing && !this.#isHost && `${room.seats[room.host].name} can start a rematch.`,
