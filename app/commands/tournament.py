@@ -175,12 +175,13 @@ def _progress_bar(journal: Path) -> Iterator[Callable[[int, int], None]]:
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("Loading agents (the first run compiles them)", total=None)
-        reminder = time.monotonic() + _SECONDS_WORTH_RESUMING
+        reminder = 0.0
 
         def update(done: int, total: int) -> None:
             nonlocal reminder
             bar.update(task, description="Games", completed=done, total=total)
-            if done and time.monotonic() > reminder:  # After kill -9 there is no saying it.
+            reminder = reminder or time.monotonic() + _SECONDS_WORTH_RESUMING
+            if time.monotonic() > reminder:  # After kill -9 there is no saying it.
                 reminder = math.inf
                 console.out(f"The games so far are in {printable(str(journal))}", highlight=False)
 

@@ -143,8 +143,8 @@ def _lineups(results: Results) -> Table:
         # With two agents, one's figures imply the other's.
         shown = ranked if len(ranked) > 2 else [min(ranked, key=lineup.names.count)]
         for name in lineup.names[:1] if results.settings["gauntlet"] else shown:
-            others = lineup.names.copy()
-            others.remove(name)
+            seats = Counter(lineup.names) - Counter([name])
+            others = (other if held == 1 else f"{held} × {other}" for other, held in seats.items())
             own = lineup.agents[name]
             rows.append([name, ", ".join(others), *_rate(own.win_rate), *_by_seat(own)])
     header = ["Agent", "Against", "Win rate", "95% interval", *_seat_titles(results)]

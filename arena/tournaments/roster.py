@@ -97,7 +97,8 @@ class Roster:
                 agent.cancel()
 
     def _agent(self, label: str, player: Player) -> Agent:
-        if isinstance(player, Agent):
+        # Batches would pass over a subclass's own `choose`.
+        if isinstance(player, Agent) and player.choose.__module__.startswith("dab_agents."):
             return player
         if not isinstance(player, str):
             return Guest(player, label)

@@ -122,6 +122,14 @@ def test_objects_are_listed_by_name():
     assert set(results.standings) == {"First", "First 2", "mine"}
 
 
+def test_a_subclass_plays_by_its_own_choose():
+    class Resigning(type(make_agent("medium"))):
+        def choose(self, game):
+            return None
+
+    assert evaluate(Resigning(), games=4).forfeits == 4
+
+
 def test_evaluate_keeps_an_agent_apart_from_its_twins():
     standing = evaluate("medium", "medium", size=3, players=3, games=600)
     assert standing.games == 600
