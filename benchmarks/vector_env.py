@@ -64,15 +64,11 @@ def steps_a_second(envs: VectorEnv) -> float:
 def rows() -> Iterator[list[str]]:
     for count in COUNTS:
         ours = steps_a_second(gymnasium.make_vec("dab_agents:DotsAndBoxes-v0", count, size=SIZE))
+        peer = ["not run", ""]
         if count <= MOST_PEER_ENVIRONMENTS:
             theirs = steps_a_second(SyncVectorEnv([OpenSpielEnv] * count))
-        yield [
-            f"{count:,}",
-            f"{count / ours * 1000:.3f}",
-            f"{ours:,.0f}",
-            f"{theirs:,.0f}",
-            f"{ours / theirs:.0f}×",
-        ]
+            peer = [f"{theirs:,.0f}", f"{ours / theirs:.0f}×"]
+        yield [f"{count:,}", f"{count / ours * 1000:.3f}", f"{ours:,.0f}", *peer]
 
 
 if __name__ == "__main__":
