@@ -12,9 +12,8 @@ from dab_env import Game
 RUNS = [
     ("easy", "medium", 100_000, 1),
     ("easy", "medium", 1_000_000, 1),
-    ("hard", "medium", 10_000, 1),
-    ("hard", "medium", 10_000, 2),
     ("ppo", "hard", 10_000, 1),
+    ("ppo", "hard", 10_000, 2),
 ]
 
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 
+from dab_app.commands.flag_types import NO_DEFAULT, BoardSize, File, Number, Switch
 from dab_env.command import parse_flags
 from dab_env.errors import DabError, SettingError
 from dab_env.files import check_writable
@@ -26,11 +27,6 @@ if TYPE_CHECKING:
 _SECONDS_WORTH_RESUMING = 30
 _NARROWEST = 80
 
-_NO_DEFAULT = tyro.conf.arg(help_behavior_hint="")
-Number = Annotated[int | None, _NO_DEFAULT, tyro.conf.arg(metavar="N")]
-File = Annotated[Path | None, _NO_DEFAULT, tyro.conf.arg(metavar="FILE")]
-Switch = Annotated[bool, _NO_DEFAULT, tyro.conf.FlagCreatePairsOff]
-
 
 @dataclass
 class Flags:
@@ -40,11 +36,10 @@ class Flags:
     """
 
     names: tyro.conf.Positional[
-        Annotated[tuple[str, ...], _NO_DEFAULT, tyro.conf.arg(metavar="AGENT ...")]
+        Annotated[tuple[str, ...], NO_DEFAULT, tyro.conf.arg(metavar="AGENT ...")]
     ] = ()
-    """random, easy, medium, hard, exact:lines=N, ppo[:PATH], expert, py:module:factory or
-    engine:COMMAND."""
-    size: Annotated[str | None, _NO_DEFAULT, tyro.conf.arg(metavar="SIZE")] = None
+    """random, easy, medium, hard, exact:lines=N, ppo[:PATH], expert, py:MOD:FACTORY, engine:CMD"""
+    size: BoardSize = None
     """Boxes a side, or rows and columns such as 3x5. (default: 5)"""
     players: Number = None
     """Seats in each game, from 2 to 4. (default: 2)"""
@@ -60,7 +55,7 @@ class Flags:
     """Stop once one of two agents is shown stronger, or after --games (by default 10,000)."""
     mistakes: Switch = False
     """Count each agent's mistakes by phase, with the exact solver. Two players only."""
-    seconds: Annotated[float | None, _NO_DEFAULT, tyro.conf.arg(metavar="S")] = None
+    seconds: Annotated[float | None, NO_DEFAULT, tyro.conf.arg(metavar="S")] = None
     """Time a move for expert, engine: and py: agents. (default: 1, and 5 for py:)"""
     jobs: int = 1
     """Cores to use. The results are the same for any number."""
@@ -70,7 +65,7 @@ class Flags:
     """Write the standings as CSV."""
     plot: File = None
     """Draw the ratings and the cross table, as .png, .svg or .pdf."""
-    records: Annotated[Path | None, _NO_DEFAULT, tyro.conf.arg(metavar="FOLDER")] = None
+    records: Annotated[Path | None, NO_DEFAULT, tyro.conf.arg(metavar="FOLDER")] = None
     """Write every game as a record that `dab analyze` reads."""
     journal: File = None
     """Keep the games here as they finish. (default: a temporary file, kept if interrupted)"""

@@ -21,7 +21,7 @@ from dab_arena.tournaments.plan import Plan, make_plan
 from dab_arena.tournaments.played import NO_MOVE, Forfeited, Played
 from dab_env.batch import Batch
 from dab_env.errors import FormatError, SettingError
-from dab_env.files import AnyPath
+from dab_env.files import AnyPath, check_writable
 
 FORMAT = "dots-and-boxes tournament journal"
 VERSION = 1
@@ -29,6 +29,13 @@ VERSION = 1
 _LONGEST_LINE = 2**25
 _MOVE = np.dtype("<i2")
 _DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError)
+
+
+def check_journal(path: AnyPath) -> None:
+    """Refuses a path that cannot be a journal, without making the file."""
+    check_writable(path)
+    if Path(path).is_file() and Path(path).stat().st_size:
+        read_plan(path)
 
 
 def read_plan(path: AnyPath) -> Plan:

@@ -6,14 +6,14 @@ from typing import TypeAlias
 
 from dab_agents.external.protocol import check_seconds
 from dab_arena.tournaments.jobs import Jobs
-from dab_arena.tournaments.journal import Journal
+from dab_arena.tournaments.journal import Journal, check_journal
 from dab_arena.tournaments.plan import make_plan
 from dab_arena.tournaments.records import RecordFolder
 from dab_arena.tournaments.results import Results, Standing
 from dab_arena.tournaments.roster import Entrant, Player, default_name, name_entrants
 from dab_arena.tournaments.tally import Tally
 from dab_env.errors import whole_number
-from dab_env.files import AnyPath, check_writable
+from dab_env.files import AnyPath
 from dab_env.geometry import Size
 
 MAX_JOBS = 256
@@ -65,7 +65,7 @@ def run_tournament(
     )
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
     if journal is not None:
-        check_writable(journal)
+        check_journal(journal)
     folder = None if records is None else RecordFolder(records, plan)
     tally = Tally(plan)
 

@@ -101,6 +101,15 @@ def test_results_depend_on_the_seed_and_not_on_the_jobs():
     assert play(1, jobs=1)["standings"] != play(2, jobs=1)["standings"]
 
 
+@pytest.mark.parametrize("players", [2, 3])
+def test_the_strong_agents_play_alike_in_any_batch(players):
+    def play(jobs):
+        agents = ["ppo", "ppo:temperature=1", "hard"]
+        return untimed(run_tournament(agents, size=3, players=players, games=24, jobs=jobs))
+
+    assert play(jobs=1) == play(jobs=3)
+
+
 def test_an_agent_plays_alike_here_and_in_another_process():
     def play(dice, first, jobs):
         agents = {"dice": dice, "first": first, "easy": "easy"}
