@@ -139,6 +139,19 @@ def settle(board: Record, state: Record, chains: Record, graph: Record) -> tuple
     return boxes_before - graph.boxes, kept
 
 
+@kernel
+def is_free_capture(
+    board: Record, state: Record, chains: Record, graph: Record, line: int, kept: int
+) -> bool:
+    """Whether a capture leaves the double-cross that `settle` found. Overwrites the records."""
+    if kept == 0:
+        return True
+    draw(board, state, line)
+    _, still_kept = settle(board, state, chains, graph)
+    undraw(board, state)
+    return still_kept == kept
+
+
 @inlined
 def _remove_edges_at(graph: Record, junction: int) -> tuple[int, int]:
     """Removes a junction with its one or two edges, and returns them; -1 for a missing second."""

@@ -11,6 +11,8 @@ from dab_env.errors import SettingError, whole_number
 from dab_env.geometry import check_players, parse_size
 
 DEFAULT_MINUTES = 10
+LATEST_START = 0.45
+"""Safe lines run out when about half the lines are drawn, and games are decided just before."""
 PAST = "past"
 """In `opponents`, the policy's own earlier snapshots."""
 
@@ -50,6 +52,10 @@ class TrainConfig:
     """The pool: agent names, and `past` for snapshots. Those who still win are drawn more."""
     self_play: float | None = None
     """The share of games with the policy in every seat: 0.75 with two players, else 0.2."""
+    earliest_start: float = 0.3
+    """Most games start after random safe lines: from this share of the board's lines to 0.45."""
+    empty_starts: float = 0.05
+    """The share of games that start on the empty board instead."""
 
     width: int = 48
     """The network's width, a multiple of 16."""
@@ -165,6 +171,8 @@ _NUMBERS: Mapping[str, tuple[float, float]] = {
     "minutes": (0.001, 1e6),
     "replay": (0, 0.9),
     "self_play": (0, 1),
+    "earliest_start": (0, LATEST_START),
+    "empty_starts": (0, 1),
     "learning_rate": (0, math.inf),
     "clip": (0, 10),
     "gae_lambda": (0, 1),

@@ -9,9 +9,9 @@ from dab_agents.agent import Agent
 from dab_agents.heuristic.simple import NO_LINE, any_safe_line
 from dab_agents.names import make_agent
 from dab_agents.ppo.agent import agent_of, pick_line
-from dab_agents.ppo.encoding import ENCODER, Inputs, encode, kind_of_move
+from dab_agents.ppo.encoding import Inputs, encode, kind_of_move
 from dab_agents.ppo.features import DOUBLE_CROSS, FREE_CAPTURE
-from dab_agents.ppo.inference import GROUP, Activations, forward, new_workspace
+from dab_agents.ppo.inference import GROUP, Workspace, forward, new_workspace
 from dab_agents.ppo.weights import Weights
 from dab_agents.solver.search import SEARCH, forget
 from dab_agents.solver.table import new_table
@@ -21,15 +21,11 @@ from dab_env.jit import Array, Record, inlined, kernel, new_record
 from dab_env.rules import draw
 from dab_env.seeds import derive, draw_seeds, uniform
 from dab_train.advantages import set_targets
-from dab_train.config import PAST, TrainConfig
+from dab_train.config import LATEST_START, PAST, TrainConfig
 from dab_train.labels import label_games
 from dab_train.samples import DRAWN, FIRST_OF_MOVE, PLAYED, SAMPLE, UNUSED
 
 SELF = -1
-EMPTY_STARTS = 0.1
-"""The share of games that begin on the empty board. The rest begin after random safe lines."""
-LATEST_START = 0.45
-"""As a share of the lines. Safe lines run out at about a half, and games are decided just before."""
 ROUTINE_KEPT = 0.15
 CUT_CHANCE = 0.2
 """A guided self-play game with no safe line left ends with this chance at each step."""
@@ -84,7 +80,7 @@ def _act(
     board: Record,
     states: Array,
     weights: Weights,
-    memory: tuple[Record, Inputs, Activations],
+    memory: Workspace,
     games: Array,
     seeds: Array,
     samples: Array,
@@ -121,7 +117,7 @@ class Actor:
         self._opponents = {name: make_agent(name) for name in config.opponents if name != PAST}
         for opponent in self._opponents.values():
             opponent.check(config.size, config.players)
-        self._memory = new_record(ENCODER), *new_workspace(config.width)
+        self._memory = new_workspace(config.width)
         self._search = new_record(SEARCH)
         self._table = new_table(min(max(config.label_nodes / 1000, 1), 256))
 
@@ -135,8 +131,8 @@ class Actor:
         config, rng = self._config, np.random.default_rng(order.seed)
         batch = Batch(order.games, config.size, config.players)
         board, states = batch_records(batch)
-        lengths = np.sqrt(rng.random(len(batch))) * (LATEST_START * batch.line_count + 1)
-        lengths *= rng.random(len(batch)) >= EMPTY_STARTS
+        lengths = rng.uniform(config.earliest_start, LATEST_START, len(batch)) * batch.line_count
+        lengths *= rng.random(len(batch)) >= config.empty_starts
         _start(board, states, lengths.astype(np.int64), draw_seeds(rng, len(batch)))
         lines_at_start = int(batch.lines_left.sum())
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from dab_agents.graph import settle
+from dab_agents.graph import is_free_capture, settle
 from dab_agents.heuristic.simple import NO_LINE
 from dab_agents.solver.position import ANY_LINE, exact_value, line_bound
 from dab_agents.solver.search import OUT_OF_BUDGET, SEARCH, forget
 from dab_env.chains import find_chains, gift, is_inner_line
 from dab_env.geometry import MAX_LINES
 from dab_env.jit import Array, Record, inlined, kernel
-from dab_env.rules import draw, fewest_open_sides, undraw
+from dab_env.rules import fewest_open_sides
 from dab_env.seeds import below
 
 CHOOSER = np.dtype([("search", SEARCH), ("order", np.int64, (MAX_LINES,))], align=True)
@@ -60,10 +60,7 @@ def free_capture(board: Record, state: Record, chooser: Record) -> int:
         line = int(chooser.order[place])
         if fewest_open_sides(board, state, line) > 1:
             break
-        draw(board, state, line)
-        is_free = kept == 0 or settle(board, state, chains, graph)[1] == kept
-        undraw(board, state)
-        if is_free:
+        if is_free_capture(board, state, chains, graph, line, kept):
             return line
     return NO_LINE
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from dab_agents.agent import Agent
 from dab_agents.ppo.checkpoint import load_checkpoint
-from dab_agents.ppo.encoding import ENCODER, Inputs, encode
-from dab_agents.ppo.inference import GROUP, Activations, forward, new_workspace, softmax
+from dab_agents.ppo.encoding import Inputs, encode
+from dab_agents.ppo.inference import GROUP, Activations, Workspace, forward, new_workspace, softmax
 from dab_agents.ppo.shipped import shipped_weights
 from dab_agents.ppo.weights import Weights, dimensions
 from dab_env.batch import Batch, batch_records
 from dab_env.errors import SettingError
 from dab_env.files import AnyPath
 from dab_env.game import Game
-from dab_env.jit import Array, Record, kernel, new_record
+from dab_env.jit import Array, Record, kernel
 from dab_env.seeds import below, uniform
 
 _TIE = 1e-5  # logits this close differ only by rounding, as those of symmetric moves do
@@ -55,7 +55,7 @@ def network_lines(
     board: Record,
     states: Array,
     weights: Weights,
-    memory: tuple[Record, Inputs, Activations],
+    memory: Workspace,
     temperature: float,
     seeds: Array,
     lines: Array,
@@ -86,7 +86,7 @@ class PPOAgent(Agent):
             raise SettingError(f"ppo's temperature must be 0 or more, not {temperature}")
         self._temperature = float(temperature)
         self._weights = None if path is None else load_checkpoint(path).weights
-        self._memories: dict[int, tuple[Record, Inputs, Activations]] = {}
+        self._memories: dict[int, Workspace] = {}
 
     def policy(self, game: Game) -> dict[int, float]:
         """The probability that the network gives each undrawn line."""
@@ -102,11 +102,11 @@ class PPOAgent(Agent):
 
     def _play(
         self, batch: Batch, games: Array, seeds: Array, temperature: float
-    ) -> tuple[Array, tuple[Record, Inputs, Activations]]:
+    ) -> tuple[Array, Workspace]:
         weights = self._weights or shipped_weights(batch.size, batch.players)
         width, _ = dimensions(weights)
         if width not in self._memories:
-            self._memories[width] = new_record(ENCODER), *new_workspace(width)
+            self._memories[width] = new_workspace(width)
         memory, lines = self._memories[width], np.empty(len(games), np.int64)
         board, states = batch_records(batch)
         network_lines(board, states[games], weights, memory, temperature, seeds, lines)

@@ -8,7 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dab_agents.graph import GRAPH, LEADS_OUT, LONG, TAKEN, cut, far_end, length, near_end, settle
+from dab_agents.graph import (
+    GRAPH,
+    LEADS_OUT,
+    LONG,
+    TAKEN,
+    cut,
+    far_end,
+    is_free_capture,
+    length,
+    near_end,
+    settle,
+)
 from dab_agents.ppo.features import (
     COSTLY_CAPTURE,
     DOUBLE_CROSS,
@@ -33,7 +44,7 @@ from dab_agents.ppo.features import (
 from dab_env.chains import CHAINS, LOOP, NO_CHAIN, is_inner_line
 from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES
 from dab_env.jit import Array, Record, inlined, kernel
-from dab_env.rules import draw, fewest_open_sides, undraw
+from dab_env.rules import fewest_open_sides
 
 NO_NODE = -1
 NO_MOVE = -1
@@ -147,12 +158,8 @@ def _kind_among_captures(
 ) -> int:
     if fewest_open_sides(board, state, line) > 1:
         return DOUBLE_CROSS if offered == kept else WASTE
-    if kept == 0:
-        return FREE_CAPTURE
-    draw(board, state, line)
-    _, still_kept = settle(board, state, encoder.other_chains, encoder.after)
-    undraw(board, state)
-    return FREE_CAPTURE if still_kept == kept else COSTLY_CAPTURE
+    is_free = is_free_capture(board, state, encoder.other_chains, encoder.after, line, kept)
+    return FREE_CAPTURE if is_free else COSTLY_CAPTURE
 
 
 @inlined

@@ -1,15 +1,15 @@
 """The forward pass as a kernel, so that playing needs no torch and holds no GIL."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dab_agents.ppo.encoding import LINK_KINDS, NO_NODE, SPARE_ROWS, Inputs, new_inputs
+from dab_agents.ppo.encoding import ENCODER, LINK_KINDS, NO_NODE, SPARE_ROWS, Inputs, new_inputs
 from dab_agents.ppo.matmul import add_product, add_scaled, clear, copy, rectify
 from dab_agents.ppo.weights import BOX_UNIT, POOLING, VALUES, Weights, aligned_zeros
 from dab_env.geometry import MAX_BOXES, MAX_LINES, MAX_PLAYERS
-from dab_env.jit import Array, inlined, kernel
+from dab_env.jit import Array, Record, inlined, kernel, new_record
 
 GROUP = 16
 """Positions in one pass: enough to share each matrix, few enough to stay in the cache."""
@@ -34,22 +34,30 @@ class Activations(NamedTuple):
     """By position: the margins to come, in boxes, then the win chances, counted from the mover."""
 
 
-def new_workspace(width: int) -> tuple[Inputs, Activations]:
+Workspace: TypeAlias = tuple[Record, Inputs, Activations]
+"""An ENCODER record, and what one pass reads and writes."""
+
+
+def new_workspace(width: int) -> Workspace:
     """Memory for passes over up to GROUP positions of any size."""
     nodes, moves = GROUP * MAX_BOXES + SPARE_ROWS, GROUP * MAX_LINES + SPARE_ROWS
     positions, wide = GROUP + SPARE_ROWS, 2 * width
-    return new_inputs(GROUP), Activations(
-        nodes=aligned_zeros(nodes, width),
-        heard=aligned_zeros(nodes, LINK_KINDS * width),
-        node_hidden=aligned_zeros(nodes, wide),
-        positions=aligned_zeros(positions, wide),
-        pooled=aligned_zeros(positions, wide + width),
-        position_hidden=aligned_zeros(positions, wide),
-        move_hidden=aligned_zeros(moves, wide),
-        moves=aligned_zeros(moves, width),
-        logits=aligned_zeros(moves),
-        chances=aligned_zeros(moves),
-        values=aligned_zeros(positions, VALUES),
+    return (
+        new_record(ENCODER),
+        new_inputs(GROUP),
+        Activations(
+            nodes=aligned_zeros(nodes, width),
+            heard=aligned_zeros(nodes, LINK_KINDS * width),
+            node_hidden=aligned_zeros(nodes, wide),
+            positions=aligned_zeros(positions, wide),
+            pooled=aligned_zeros(positions, wide + width),
+            position_hidden=aligned_zeros(positions, wide),
+            move_hidden=aligned_zeros(moves, wide),
+            moves=aligned_zeros(moves, width),
+            logits=aligned_zeros(moves),
+            chances=aligned_zeros(moves),
+            values=aligned_zeros(positions, VALUES),
+        ),
     )
 
 

@@ -23,10 +23,15 @@ class Bags(NamedTuple):
     rows: Tensor
     starts: Tensor
 
-    def sums(self, table: Tensor) -> Tensor:
-        """Applies the bags to `table`."""
+    def sums(self, table: Tensor, scales: Tensor | None) -> Tensor:
+        """Applies the bags to `table`, with one factor for each entry of `rows` if given."""
         return functional.embedding_bag(
-            self.rows, table.detach(), self.starts, mode="sum", include_last_offset=True
+            self.rows,
+            table.detach(),
+            self.starts,
+            mode="sum",
+            per_sample_weights=scales,
+            include_last_offset=True,
         )
 
 
@@ -34,13 +39,13 @@ class _SumRows(torch.autograd.Function):
     """Sums of rows. The gradient is one too, and far quicker as such than as a scatter."""
 
     @staticmethod
-    def forward(context: Any, table: Tensor, bags: Bags, transposed: Bags) -> Tensor:
-        context.transposed = transposed
-        return bags.sums(table)
+    def forward(context: Any, table: Tensor, gather: "Gather", scales: Tensor | None) -> Tensor:
+        context.gather, context.scales = gather, scales
+        return gather.bags.sums(table, scales)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
-        return context.transposed.sums(gradient.contiguous()), None, None
+        return context.gather.transposed.sums(gradient.contiguous(), context.scales), None, None
 
 
 class Gather(NamedTuple):
@@ -49,8 +54,9 @@ class Gather(NamedTuple):
     bags: Bags
     transposed: Bags
 
-    def __call__(self, table: Tensor) -> Tensor:
-        result: Tensor = _SumRows.apply(table, self.bags, self.transposed)  # type: ignore[no-untyped-call]
+    def __call__(self, table: Tensor, scales: Tensor | None = None) -> Tensor:
+        """`scales` are constant factors, for a gather that lists its rows in order."""
+        result: Tensor = _SumRows.apply(table, self, scales)  # type: ignore[no-untyped-call]
         return result
 
     def reverse(self) -> "Gather":
@@ -104,8 +110,8 @@ def to_graphs(inputs: Inputs, count: int, device: torch.device, dtype: torch.dty
     node_rows, move_rows = ((rows // _ROW_STEP + 1) * _ROW_STEP for rows in (nodes, moves))
 
     def padded(features: Array, used: int, rows: int) -> Tensor:
-        tensor = torch.zeros(rows, features.shape[1], device=device, dtype=dtype)
-        tensor[:used] = torch.from_numpy(features[:used])
+        tensor = torch.empty(rows, features.shape[1], device=device, dtype=dtype)
+        tensor[:used], tensor[used:] = torch.from_numpy(features[:used]), 0
         return tensor
 
     link_starts = inputs.link_starts[: LINK_KINDS * nodes + 1]
@@ -168,12 +174,12 @@ class Network(nn.Module):
         sources = torch.cat([nodes @ w["move_ends"], positions @ w["move_context"]])
         moves = graphs.move_sources(sources).addmm(graphs.moves, w["move_in"]).relu_()
         moves = (moves @ w["move_out"]).relu_()
-        logits = (moves.float() @ self.get_parameter("policy"))[: len(graphs.places), 0]
+        policy = functional.pad(w["policy"], (0, 1))  # a single column takes a far slower path
+        logits = (moves @ policy)[: len(graphs.places), 0].float()
         table = logits.new_full((len(positions) * graphs.most_moves,), ILLEGAL)
         log_policy = table.scatter(0, graphs.places, logits).view(len(positions), -1).log_softmax(1)
 
         chances = log_policy.detach().flatten()[graphs.places].exp().to(moves.dtype)
-        chances = functional.pad(chances, (0, len(moves) - len(chances)))
-        pooled = torch.cat([positions, graphs.pool_moves(moves * chances[:, None])], 1)
+        pooled = torch.cat([positions, graphs.pool_moves(moves, chances)], 1)
         values = (pooled @ w["value_mix"]).relu_().float() @ self.get_parameter("value")
         return Prediction(log_policy, values[:, :players], values[:, MAX_PLAYERS:][:, :players])

@@ -106,6 +106,18 @@ def _simplify(graph: Record) -> int:
     return int(min(2 * price - graph.boxes, graph.boxes))
 
 
+@kernel
+def record_result(search: Record, table: Array, need: int, reached: bool, nodes: int) -> None:
+    """Stores what a search elsewhere found out about `search.graphs[0]`."""
+    graph = search.graphs[0]
+    _simplify(graph)
+    need += (need + graph.boxes) & 1
+    key = graph_key(graph, search.sums)
+    lower, upper = look_up(table, key)
+    lower, upper = (max(lower, need), upper) if reached else (lower, min(upper, need - 2))
+    store(table, key, lower, upper, 64 - leading_zeros(nodes))
+
+
 @inlined
 def _worth(edge: int, lower: int, upper: int) -> tuple[int, int]:
     """Bounds on cutting an edge, from bounds on the graph that it leaves."""

@@ -1,0 +1,117 @@
+"""The expert as a player."""
+
+import math
+import time
+
+import numpy as np
+
+from dab_agents.agent import Agent
+from dab_agents.expert.thinking import Assessment, Thinking
+from dab_agents.expert.worker import Budget, Worker
+from dab_agents.heuristic.hard import Hard
+from dab_agents.ppo.checkpoint import load_checkpoint
+from dab_agents.ppo.shipped import shipped_weights
+from dab_agents.solver.search import NO_LIMIT
+from dab_agents.solver.table import new_table
+from dab_env.batch import Batch
+from dab_env.errors import IllegalMoveError, SettingError, whole_number
+from dab_env.files import AnyPath
+from dab_env.game import Game
+from dab_env.geometry import symmetries
+from dab_env.jit import Array
+from dab_env.seeds import draw_seeds
+
+MAX_SECONDS = 86_400
+MAX_THREADS = 256
+NODES_PER_SECOND = 3_000_000
+"""Roughly; it only decides from which position on the solver is tried."""
+_TABLE_MB = 64
+_NETWORK_OFF = "off"
+
+
+class Expert(Agent):
+    """Thinks for at most `seconds` a move, by default 1, or for `nodes`.
+
+    With `nodes` it uses one thread and starts each move afresh, so that a position and a seed
+    give one line. `network` is a checkpoint to use in place of the shipped ones, or `off` to play
+    with the solver and Hard's moves alone.
+    """
+
+    def __init__(
+        self,
+        seed: int | None = None,
+        seconds: float | None = None,
+        nodes: int | None = None,
+        threads: int = 1,
+        network: AnyPath | None = None,
+    ) -> None:
+        super().__init__(seed)
+        if seconds is not None and nodes is not None:
+            raise SettingError("give the expert seconds or nodes, not both")
+        if seconds is not None and not 0 < seconds <= MAX_SECONDS:
+            raise SettingError(f"the expert's seconds must be above 0 and at most {MAX_SECONDS}")
+        threads = whole_number("the expert's threads", threads, 1, MAX_THREADS)
+        self._seconds = seconds or 1.0
+        self._nodes = (
+            None if nodes is None else whole_number("the expert's nodes", nodes, 1, NO_LIMIT)
+        )
+        self._hard = Hard() if network == _NETWORK_OFF else None
+        self._weights = None if network is None or self._hard else load_checkpoint(network).weights
+        table = new_table(_TABLE_MB if nodes is None else min(max(nodes / 2**16, 1), _TABLE_MB))
+        self._workers = [Worker(table) for _ in range(threads if nodes is None else 1)]
+
+    def assess(self, game: Game) -> Assessment:
+        """The line that the expert would draw, and the mover's chances."""
+        if game.over:
+            raise IllegalMoveError("the game is over: there is no line to choose")
+        return self._assess(game, int(draw_seeds(self._rng, 1)[0]), only_line=False)
+
+    def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
+        for place, (game, seed) in enumerate(zip(games, seeds, strict=True)):
+            lines[place] = self._assess(batch.game(game), int(seed), only_line=True).line
+
+    def _assess(self, game: Game, seed: int, only_line: bool) -> Assessment:
+        start = time.perf_counter()
+        for worker in self._workers:
+            worker.use(self._weights or shipped_weights(game.size, game.players), not self._hard)
+        if self._nodes is None:
+            budget = Budget(start + self._seconds, NO_LIMIT)
+        else:
+            budget = Budget(math.inf, self._nodes)
+            self._workers[0].forget()
+
+        advanced = self._workers[0].advanced(game, -1)
+        if advanced.lines_left == game.lines_left:
+            return self._vary(game, self._think(game, budget, seed), seed)
+        capture = advanced.moves[len(game.moves)]
+        if advanced.over or only_line:
+            chance, proven = float(Batch.of(advanced).win_shares()[0, game.to_move]), advanced.over
+        else:
+            _, chance, proven, _ = self._think(advanced, budget, seed)
+        return Assessment(capture, chance, proven, {capture: chance})
+
+    def _think(self, game: Game, budget: Budget, seed: int) -> Assessment:
+        thinking = Thinking(game, self._workers, budget)
+        nodes = self._nodes or self._seconds * len(self._workers) * NODES_PER_SECOND
+        will_solve = thinking.is_within_reach(nodes)
+        if self._hard:
+            line = int(self._hard.choose_batch(Batch.of(game), seeds=[seed])[0])
+            others = np.random.default_rng(seed).permutation(game.legal_moves()).tolist()
+            ranked = list(
+                dict.fromkeys(
+                    [line, *sorted(others, key=set(game.safe_moves()).__contains__, reverse=True)]
+                )
+            )
+        else:
+            ranked = thinking.rank(will_solve)
+        return thinking.solve(ranked) if will_solve else thinking.estimate(ranked[0])
+
+    def _vary(self, game: Game, assessment: Assessment, seed: int) -> Assessment:
+        """Lets the seed pick among mirror images, so that games do not all begin alike."""
+        drawn = set(game.moves)
+        mirrors = [
+            each for each in symmetries(game.size) if drawn.issuperset(each[game.moves].tolist())
+        ]
+        mirror = mirrors[seed % len(mirrors)].tolist()
+        chances = {mirror[line]: chance for line, chance in assessment.line_chances.items()}
+        return assessment._replace(line=mirror[assessment.line], line_chances=chances)

@@ -1,0 +1,83 @@
+"""The solver, with the network ordering the moves at the top of its tree."""
+
+import numpy as np
+
+from dab_agents.expert.moves import advance, list_moves, rewind
+from dab_agents.graph import settle
+from dab_agents.ppo.encoding import encode
+from dab_agents.ppo.inference import Workspace, forward
+from dab_agents.ppo.weights import Weights
+from dab_agents.solver.position import position_bound
+from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET, SEARCH, record_result
+from dab_env.jit import Array, Record, inlined, kernel
+
+NODES_PER_PASS = 150
+"""A forward pass takes about as long as this many of the solver's nodes, and counts as that."""
+FALLS_SHORT, REACHES = 0, 1
+
+PROVER = np.dtype(
+    [
+        ("search", SEARCH),
+        ("guided_from", np.int64),  # the network orders positions at least this deep
+        ("lines", np.int16, (MAX_LINES_LEFT + 1, MAX_LINES_LEFT)),
+        ("priors", np.float32, (MAX_LINES_LEFT,)),
+    ],
+    align=True,
+)
+
+
+@inlined
+def depth_of(state: Record) -> int:
+    """About how many turns are left. Each one costs the solver some three times more."""
+    return int(state.lines_left - state.boxes_left)
+
+
+@inlined
+def _lead(state: Record, seat: int) -> int:
+    return int(state.scores[seat] - state.scores[1 - seat])
+
+
+@kernel
+def prove(
+    prover: Record,
+    table: Array,
+    board: Record,
+    state: Record,
+    weights: Weights,
+    memory: Workspace,
+    line: int,
+    goal: int,
+) -> int:
+    """Whether the mover ends at least `goal` boxes ahead after `line`, or OUT_OF_BUDGET.
+
+    Arguments must not be literals: see `dab_agents.solver.search.bound`.
+    """
+    encoder, inputs, work = memory
+    search, seat, lines_left = prover.search, state.to_move, state.lines_left
+    advance(board, state, encoder, line)
+    is_same_seat = state.to_move == seat
+    goal = goal if is_same_seat else 1 - goal
+    need, limit, first_node = goal - _lead(state, state.to_move), search.limit, search.nodes
+    if depth_of(state) >= prover.guided_from:
+        search.limit = min(limit, first_node + 2)  # enough to consult the table
+    found = position_bound(search, table, board, state, need)
+    search.limit = limit
+    result = OUT_OF_BUDGET if found == OUT_OF_BUDGET else int(found >= need)
+    if result == OUT_OF_BUDGET and search.nodes < limit:
+        search.nodes += NODES_PER_PASS
+        encode(board, state, encoder, inputs, np.int64(0))  # type: ignore[arg-type]
+        forward(weights, inputs, work, np.int64(1), np.int64(2))  # type: ignore[arg-type]
+        lines = prover.lines[state.lines_left]
+        for move in range(
+            list_moves(board, inputs, work.chances, np.int64(0), lines, prover.priors)
+        ):  # type: ignore[arg-type]
+            result = prove(
+                prover, table, board, state, weights, memory, np.int64(lines[move]), goal
+            )  # type: ignore[arg-type]
+            if result != FALLS_SHORT:
+                break
+        offered, _ = settle(board, state, search.chains, search.graphs[0])
+        if result != OUT_OF_BUDGET and offered == 0:
+            record_result(search, table, need, result == REACHES, search.nodes - first_node)
+    rewind(board, state, lines_left)
+    return result if is_same_seat or result == OUT_OF_BUDGET else REACHES - result

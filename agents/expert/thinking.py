@@ -1,0 +1,189 @@
+"""How the expert spends its budget on one position.
+
+Tree search ranks the moves. If the solver might reach, it then tries them in that order, for a
+win and failing that a tie. What is left goes on the margin, or on the best trap if all is lost.
+"""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+from dab_agents.expert.tree import MARGIN_SHARE
+from dab_agents.expert.worker import SLICE, Budget, Opinion, Worker
+from dab_agents.solver.search import MAX_LINES_LEFT, NO_LIMIT
+from dab_env.game import Game
+
+Result = TypeVar("Result")
+
+WIN, TIE = 1, 0
+ALWAYS_SOLVED = 24
+"""With this few lines, as on an empty 3×3 board, the solver needs no budget."""
+DEPTH_OF_A_MILLION_NODES = 20
+"""The deepest position in which a million nodes sometimes prove a move."""
+SEARCH_SHARE = 0.15
+"""Of the budget, for ranking the moves before the solver takes over."""
+OPENING_SHARE = 0.1
+"""Of the budget, in positions so early that more search changes nothing."""
+OPENING_SAFE_LINES = 40
+
+
+class Assessment(NamedTuple):
+    """The expert's view of a position, for the player to move. A tie counts as half a win."""
+
+    line: int
+    win_chance: float
+    proven: bool
+    """Whether `win_chance` is exact. Otherwise it is an estimate."""
+    line_chances: dict[int, float]
+    """Estimates for the lines that were searched: one of each set of equal lines."""
+
+
+class Thinking:
+    """One position, which has no forced capture left."""
+
+    def __init__(self, game: Game, workers: list[Worker], budget: Budget) -> None:
+        self._game, self._workers, self._budget = game, workers, budget
+        self._chances: dict[int, float] = {}
+
+    def is_within_reach(self, nodes: float) -> bool:
+        """Whether the solver stands a chance with that many nodes."""
+        game = self._game
+        depth = game.lines_left - (game.rows * game.cols - sum(game.scores))
+        reach = DEPTH_OF_A_MILLION_NODES + math.log(max(nodes, 1) / 1e6, 3)
+        is_small = game.lines_left <= ALWAYS_SOLVED
+        return (
+            game.players == 2 and game.lines_left <= MAX_LINES_LEFT and (depth <= reach or is_small)
+        )
+
+    def rank(self, will_solve: bool) -> list[int]:
+        """The moves, best first, by tree search."""
+        is_opening = len(self._game.safe_moves()) >= OPENING_SAFE_LINES
+        budget = self._budget.part(
+            SEARCH_SHARE if will_solve else OPENING_SHARE if is_opening else 1
+        )
+        views = self._on_every_worker(lambda worker: worker.search(self._game, budget))
+        merged = {line: _merge([view[line] for view in views]) for line in views[0]}
+        self._chances = {
+            line: each.value for line, each in merged.items() if each.value is not None
+        }
+        if all(each.proven for each in merged.values()):
+            return sorted(merged, key=self._chances.__getitem__, reverse=True)
+        return sorted(merged, key=lambda line: _standing(merged[line]), reverse=True)
+
+    def estimate(self, line: int) -> Assessment:
+        """`line`, with what the search thinks of it."""
+        return Assessment(
+            line, self._chances.get(line, 1 / self._game.players), False, self._chances
+        )
+
+    def solve(self, ranked: list[int]) -> Assessment:
+        """The best of the `ranked` lines that the solver can find or cannot refute."""
+        game = self._game
+        if game.lines_left <= ALWAYS_SOLVED:
+            self._budget = Budget(math.inf, NO_LIMIT)
+        for goal in (WIN,) if game.rows * game.cols % 2 else (WIN, TIE):
+            line, unrefuted = self._find(ranked, goal)
+            if line is not None:
+                chance = self._chances[line] = 1.0 if goal == WIN else 0.5
+                return Assessment(self._widest(line, ranked), chance, True, self._chances)
+            if unrefuted:
+                return self.estimate(unrefuted[0])
+        self._chances = dict.fromkeys(ranked, 0.0)
+        return Assessment(self._best_trap(ranked), 0.0, True, self._chances)
+
+    def _find(self, ranked: list[int], goal: int) -> tuple[int | None, list[int]]:
+        """A line that reaches the goal, if one is found, and the lines not shown to miss it."""
+        unrefuted, found, busy = list(ranked), list[int](), set[int]()
+        spent, lock = dict.fromkeys(ranked, 0), threading.Lock()
+        budget = self._budget.part()
+
+        def work(worker: Worker) -> None:
+            while budget:
+                with lock:
+                    # Costs vary wildly, so every line gets turns: the better, the more.
+                    due = [
+                        ((spent[line] + SLICE) * (place + 1) ** 2, line)
+                        for place, line in enumerate(unrefuted)
+                        if line not in busy
+                    ]
+                    if not due:
+                        return
+                    line = min(due)[1]
+                    busy.add(line)
+                turn = SLICE + spent[line] // 2
+                reaches = worker.reaches(self._game, line, goal, budget.part(nodes=turn))
+                with lock:
+                    busy.remove(line)
+                    spent[line] += turn
+                    if reaches:
+                        found.append(line)
+                        budget.nodes = 0
+                    elif reaches is not None:
+                        unrefuted.remove(line)
+                        self._chances[line] = min(
+                            self._chances.get(line, 0),
+                            0.5 if goal == WIN and len(self._game.owners) % 2 == 0 else 0,
+                        )
+
+        self._on_every_worker(work)
+        return next(iter(found), None), unrefuted
+
+    def _widest(self, line: int, ranked: list[int]) -> int:
+        """The line with the best margin if there is time to find it, or else `line`."""
+        return next(self._optimal([line, *ranked], self._budget.part(0.3)), line)
+
+    def _optimal(self, lines: list[int], budget: Budget) -> Iterator[int]:
+        game, worker = self._game, self._workers[0]
+        value = worker.value(game, -1, budget)
+        if value is not None:
+            goal = game.scores[game.to_move] - game.scores[1 - game.to_move] + value
+            yield from (line for line in lines if worker.reaches(game, line, goal, budget))
+
+    def _best_trap(self, ranked: list[int]) -> int:
+        """In a lost game, the line after which the opponent has the fewest ways to keep the win."""
+        optimal = list(self._optimal(ranked, self._budget.part(0.3)))
+        # On the smallest boards the expert promises perfect play, margin included.
+        lines = optimal if self._game.line_count <= ALWAYS_SOLVED else [*optimal, *ranked]
+        ease = {}
+        for line in dict.fromkeys(lines):
+            if (share := self._winning_share(line)) is None:
+                break
+            ease[line] = share
+        return min(ease, key=ease.__getitem__) if ease else (lines or ranked)[0]
+
+    def _winning_share(self, line: int) -> float | None:
+        """Of the opponent's plausible replies to `line`, the share that wins; None if unknown."""
+        worker = self._workers[0]
+        after = worker.advanced(self._game, line)
+        if after.over or after.to_move == self._game.to_move:
+            return 1.0
+        replies = after.safe_moves()
+        if not replies or any(chain.is_open for chain in after.chains()):
+            pieces = sorted(after.chains(), key=lambda chain: (not chain.is_open, len(chain.boxes)))
+            replies = list(pieces[0].lines)
+        wins = [worker.reaches(after, reply, WIN, self._budget) for reply in replies]
+        return None if None in wins else wins.count(True) / len(wins)
+
+    def _on_every_worker(self, work: Callable[[Worker], Result]) -> list[Result]:
+        if len(self._workers) == 1:
+            return [work(self._workers[0])]
+        with ThreadPoolExecutor(len(self._workers)) as threads:
+            try:
+                return list(threads.map(work, self._workers))
+            except BaseException:
+                self._budget.nodes = 0  # Ctrl-C: call the threads off
+                raise
+
+
+def _merge(opinions: list[Opinion]) -> Opinion:
+    best_informed = max(opinions, key=lambda each: (each.proven, each.visits))
+    return best_informed._replace(visits=sum(each.visits for each in opinions))
+
+
+def _standing(opinion: Opinion) -> tuple[int, int, float]:
+    """Proven wins first and proven losses last; between them, by visits."""
+    value = opinion.value or 0
+    proof = (value >= 1 - MARGIN_SHARE) - (value <= MARGIN_SHARE) if opinion.proven else 0
+    return proof, opinion.visits, opinion.prior

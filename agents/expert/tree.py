@@ -1,0 +1,280 @@
+"""Tree search guided by the network, for any number of seats.
+
+Positions are found by key, so transpositions share a node and the tree carries over to the next
+move. A node's value, one entry a seat, is the mean of its own estimate and its children's values
+by visits. With two players the solver proves leaves, and proofs are backed up.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dab_agents.expert.moves import advance, list_moves, rewind
+from dab_agents.expert.proof import NODES_PER_PASS, depth_of
+from dab_agents.ppo.encoding import encode
+from dab_agents.ppo.inference import GROUP, Workspace, forward
+from dab_agents.ppo.weights import Weights
+from dab_agents.solver.position import need_to_win, position_bound
+from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET
+from dab_env.geometry import MAX_LINES, MAX_PLAYERS
+from dab_env.jit import Array, Record, inlined, kernel, new_record
+from dab_env.rules import win_share
+from dab_env.seeds import derive, mix
+
+EMPTY, WAITING, OPEN, PROVEN = range(4)
+NO_CHILD = -1
+EXPLORATION = 0.6
+FIRST_VISIT_DOUBT = 0.1
+"""An untried move is taken to be this much worse than its position."""
+PRIOR_FLOOR = 0.05
+"""Spread evenly over the moves, so that none is beyond reach."""
+MARGIN_SHARE = 0.05
+"""The part of a value that is the seat's share of the boxes; the rest is its chance to win."""
+LEAF_DEPTH, LEAF_NODES = 8, 200
+"""Leaves up to this depth get that many solver nodes."""
+
+_NODE = np.dtype(
+    [
+        ("key", np.uint64),
+        ("status", np.int8),
+        ("mover", np.int8),
+        ("edge_count", np.int16),
+        ("first_edge", np.int32),
+        ("estimate", np.float32, (MAX_PLAYERS,)),
+        ("value", np.float32, (MAX_PLAYERS,)),
+    ],
+    align=True,
+)
+_EDGE = np.dtype(
+    [("line", np.int32), ("prior", np.float32), ("visits", np.int32), ("child", np.int32)],
+    align=True,
+)
+_PATH = np.dtype([("length", np.int64), ("nodes", np.int32, (MAX_LINES + 1,))], align=True)
+_BOOKS = np.dtype(
+    [
+        ("nodes", np.int64),
+        ("edges", np.int64),
+        ("paths", _PATH, (GROUP,)),
+        ("scores", np.int16, (GROUP, MAX_PLAYERS)),
+        ("lines", np.int16, (MAX_LINES,)),
+        ("priors", np.float32, (MAX_LINES,)),
+    ],
+    align=True,
+)
+
+
+class Tree(NamedTuple):
+    """`nodes` is a hash table. `books` counts what is used, and holds the batch in progress."""
+
+    nodes: Array
+    edges: Array
+    books: Record
+
+
+def new_tree(capacity: int = 1 << 17) -> Tree:
+    """A tree for up to `capacity` positions, a power of two."""
+    return Tree(np.zeros(2 * capacity, _NODE), np.zeros(16 * capacity, _EDGE), new_record(_BOOKS))
+
+
+def clear_tree(tree: Tree) -> None:
+    """Forgets every position."""
+    if tree.books.nodes:
+        tree.nodes.view(np.uint8)[:] = 0
+    tree.books.nodes = tree.books.edges = 0
+
+
+@inlined
+def fullness(tree: Tree) -> float:
+    """From 0 to 1, at which there is no room for another batch."""
+    nodes, edges = tree.books.nodes + GROUP, tree.books.edges + GROUP * MAX_LINES
+    return float(max(2 * nodes / len(tree.nodes), edges / len(tree.edges)))
+
+
+@kernel
+def find_node(tree: Tree, board: Record, state: Record) -> int:
+    """The position's place in `tree.nodes`, where it is EMPTY if new."""
+    key: Any = mix(((board.rows * 16 + board.cols) * 8 + state.players) * 8 + state.to_move)
+    for seat in range(state.players):
+        key = derive(key, state.scores[seat])
+    for ply in range(board.lines - state.lines_left):
+        key += derive(0, state.history[ply])
+    place = np.int64(key >> np.uint64(1)) % len(tree.nodes)
+    while tree.nodes[place].status != EMPTY and tree.nodes[place].key != key:
+        place = (place + 1) % len(tree.nodes)
+    tree.nodes[place].key = key
+    tree.nodes[place].mover = state.to_move
+    return int(place)
+
+
+@inlined
+def _blend(win: float, boxes: float, board: Record) -> float:
+    return float((1 - MARGIN_SHARE) * win + MARGIN_SHARE * boxes / board.boxes)
+
+
+@inlined
+def _try_to_prove(search: Record, table: Array, board: Record, state: Record, node: Record) -> None:
+    if state.lines_left == 0:
+        for seat in range(state.players):
+            share = win_share(state.scores, state.players, seat)
+            node.value[seat] = _blend(share, state.scores[seat], board)
+        node.status = PROVEN
+    elif state.players == 2 and state.lines_left <= MAX_LINES_LEFT:
+        search.limit = search.nodes + (LEAF_NODES if depth_of(state) <= LEAF_DEPTH else 2)
+        need = need_to_win(state)
+        found = position_bound(search, table, board, state, need)
+        if found == need - 1:  # perhaps a tie
+            found = min(position_bound(search, table, board, state, need - 1), found)
+        if found != OUT_OF_BUDGET:
+            lead = found - need + 1
+            own = _blend((1 + np.sign(lead)) / 2, (board.boxes + lead) / 2, board)
+            node.value[state.to_move], node.value[1 - state.to_move] = own, 1 - own
+            node.status = PROVEN
+
+
+@inlined
+def is_lost(node: Record, seat: int) -> bool:
+    """Whether the seat is proven to get no share of first place."""
+    return bool(node.status == PROVEN and node.value[seat] <= MARGIN_SHARE)
+
+
+@inlined
+def _select(tree: Tree, node: Record) -> int:
+    """The edge with the best value plus bonus, or -1 if every one waits for the network."""
+    visits = 1
+    for edge in tree.edges[node.first_edge : node.first_edge + node.edge_count]:
+        visits += edge.visits
+    scale, best, chosen = EXPLORATION * math.sqrt(visits), -math.inf, -1
+    for index in range(node.first_edge, node.first_edge + node.edge_count):
+        edge, value = tree.edges[index], node.value[node.mover] - FIRST_VISIT_DOUBT
+        if edge.child != NO_CHILD:
+            child = tree.nodes[edge.child]
+            if child.status == WAITING:
+                continue
+            value = -visits if is_lost(child, node.mover) else child.value[node.mover]
+        score = value + scale * edge.prior / (1 + edge.visits)
+        if score > best:
+            best, chosen = score, index
+    return chosen
+
+
+@kernel
+def _refresh(tree: Tree, node: Record, players: int) -> None:
+    """Works out an open node's value again, and whether its children prove it."""
+    weight, all_proven, best = 1.0, True, NO_CHILD
+    for seat in range(players):
+        node.value[seat] = node.estimate[seat]
+    for edge in tree.edges[node.first_edge : node.first_edge + node.edge_count]:
+        if edge.child == NO_CHILD or tree.nodes[edge.child].status == WAITING:
+            all_proven = False
+            continue
+        child = tree.nodes[edge.child]
+        if child.status != PROVEN:
+            all_proven = False
+        elif best == NO_CHILD or child.value[node.mover] > tree.nodes[best].value[node.mover]:
+            best = edge.child
+        visits = min(edge.visits, 1) if is_lost(child, node.mover) else edge.visits
+        weight += visits
+        for seat in range(players):
+            node.value[seat] += visits * child.value[seat]
+    is_won = best != NO_CHILD and tree.nodes[best].value[node.mover] >= 1 - MARGIN_SHARE
+    if all_proven or (is_won and players == 2):
+        node.status = PROVEN
+    for seat in range(players):
+        proven = node.status == PROVEN
+        node.value[seat] = tree.nodes[best].value[seat] if proven else node.value[seat] / weight
+
+
+@kernel
+def _back_up(tree: Tree, path: Record, players: int) -> None:
+    for step in range(path.length - 1, -1, -1):
+        if tree.nodes[path.nodes[step]].status == OPEN:
+            _refresh(tree, tree.nodes[path.nodes[step]], players)
+
+
+@inlined
+def _descend(
+    tree: Tree, board: Record, state: Record, encoder: Record, root: int, path: Record
+) -> int:
+    """Follows the best edges, on `state` too, and returns the node where they end."""
+    place, path.length = root, 0
+    while True:
+        path.nodes[path.length] = place
+        path.length += 1
+        index = _select(tree, tree.nodes[place]) if tree.nodes[place].status == OPEN else -1
+        if index < 0:
+            return place
+        edge = tree.edges[index]
+        edge.visits += 1
+        advance(board, state, encoder, np.int64(edge.line))  # type: ignore[arg-type]
+        if edge.child == NO_CHILD:
+            edge.child = find_node(tree, board, state)
+        place = np.int64(edge.child)  # type: ignore[assignment]
+
+
+@inlined
+def _open(tree: Tree, board: Record, memory: Workspace, position: int, players: int) -> None:
+    """Gives a waiting leaf the network's estimate and moves."""
+    _, inputs, work = memory
+    books, path = tree.books, tree.books.paths[position]
+    node = tree.nodes[path.nodes[path.length - 1]]
+    boxes_left = board.boxes
+    for seat in range(players):
+        boxes_left -= books.scores[position, seat]
+    for later in range(players):
+        seat = (node.mover + later) % players
+        to_come = (boxes_left + work.values[position, later] * (players - 1)) / players
+        boxes = min(max(books.scores[position, seat] + to_come, 0), board.boxes)
+        win = work.values[position, MAX_PLAYERS + later]
+        node.estimate[seat] = node.value[seat] = _blend(win, boxes, board)
+    count = list_moves(board, inputs, work.chances, position, books.lines, books.priors)
+    node.status, node.first_edge, node.edge_count = OPEN, books.edges, count
+    for move in range(count):
+        edge = tree.edges[books.edges + move]
+        edge.line, edge.visits, edge.child = books.lines[move], 0, NO_CHILD
+        edge.prior = (1 - PRIOR_FLOOR) * books.priors[move] + PRIOR_FLOOR / count
+    books.edges += count
+
+
+@kernel
+def grow(
+    tree: Tree,
+    search: Record,
+    table: Array,
+    board: Record,
+    state: Record,
+    weights: Weights,
+    memory: Workspace,
+    nodes: int,
+) -> bool:
+    """Searches an advanced position for about `nodes`. False once there is no more to do."""
+    encoder, inputs, work = memory
+    players, lines_left, stop = np.int64(state.players), state.lines_left, search.nodes + nodes
+    root = find_node(tree, board, state)
+    while search.nodes < stop:
+        if tree.nodes[root].status == PROVEN or fullness(tree) >= 1:
+            return False
+        waiting = np.int64(0)
+        for _ in range(GROUP):
+            path = tree.books.paths[waiting]
+            place = _descend(tree, board, state, encoder, root, path)
+            node = tree.nodes[place]
+            if node.status == EMPTY:
+                tree.books.nodes += 1
+                node.status = WAITING
+                if place != root:
+                    _try_to_prove(search, table, board, state, node)
+                if node.status == WAITING:
+                    encode(board, state, encoder, inputs, waiting)  # type: ignore[arg-type]
+                    for seat in range(players):
+                        tree.books.scores[waiting, seat] = state.scores[seat]
+                    waiting += 1
+            if node.status == PROVEN:
+                _back_up(tree, path, players)  # type: ignore[arg-type]
+            rewind(board, state, lines_left)
+        search.nodes += GROUP + waiting * NODES_PER_PASS // 2  # a pass is cheaper in a batch
+        forward(weights, inputs, work, waiting, players)  # type: ignore[arg-type]
+        for position in range(waiting):
+            _open(tree, board, memory, position, players)  # type: ignore[arg-type]
+            _back_up(tree, tree.books.paths[position], players)  # type: ignore[arg-type]
+    return True

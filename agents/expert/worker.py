@@ -1,0 +1,145 @@
+"""One thread's share of the expert's thinking: kernels run in slices, so that budgets hold."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from dab_agents.expert.moves import advance
+from dab_agents.expert.proof import PROVER, REACHES, prove
+from dab_agents.expert.tree import (
+    EMPTY,
+    NO_CHILD,
+    OPEN,
+    PROVEN,
+    WAITING,
+    clear_tree,
+    find_node,
+    fullness,
+    grow,
+    new_tree,
+)
+from dab_agents.ppo.inference import Workspace, new_workspace
+from dab_agents.ppo.weights import Weights, dimensions
+from dab_agents.solver.position import exact_value
+from dab_agents.solver.search import NO_LIMIT, OUT_OF_BUDGET, forget
+from dab_env.game import Game, records_of
+from dab_env.jit import Array, new_record
+
+SLICE = 10_000
+"""Nodes between two looks at the clock: a few milliseconds."""
+GUIDED_FROM = 11
+
+
+@dataclasses.dataclass
+class Budget:
+    """Ends at the deadline or after the nodes, whichever comes first."""
+
+    deadline: float
+    nodes: int
+    whole: "Budget | None" = None
+
+    def part(self, share: float = 1, nodes: int = NO_LIMIT) -> "Budget":
+        """A share of what is left, with at most `nodes`. Spending it spends this budget too."""
+        now = time.perf_counter()
+        return Budget(
+            now + (self.deadline - now) * share, min(int(self.nodes * share), nodes), self
+        )
+
+    def spend(self, nodes: int) -> None:
+        """Counts nodes as used."""
+        self.nodes -= nodes
+        if self.whole:
+            self.whole.spend(nodes)
+
+    def __bool__(self) -> bool:
+        is_left = self.nodes > 0 and time.perf_counter() < self.deadline
+        return is_left and (self.whole is None or bool(self.whole))
+
+
+class Opinion(NamedTuple):
+    """What the tree thinks of one line."""
+
+    visits: int
+    prior: float
+    value: float | None
+    """The mover's, or None if the line was never tried."""
+    proven: bool
+
+
+class Worker:
+    """Has its own tree and working memory, and shares the solver's table."""
+
+    def __init__(self, table: Array) -> None:
+        self._table, self._tree, self._prover = table, new_tree(), new_record(PROVER)
+        self._search = self._prover.search
+        self._memories: dict[int, Workspace] = {}
+
+    def use(self, weights: Weights, is_guided: bool) -> None:
+        """Sets the network, and whether it orders the solver's moves."""
+        width, _ = dimensions(weights)
+        if width not in self._memories:
+            self._memories[width] = new_workspace(width)
+        self._weights, self._memory = weights, self._memories[width]
+        self._prover.guided_from = GUIDED_FROM if is_guided else NO_LIMIT
+
+    def forget(self) -> None:
+        """Empties the tree and the table."""
+        clear_tree(self._tree)
+        forget(self._search, self._table)
+
+    def advanced(self, game: Game, line: int) -> Game:
+        """A copy of the game after `line`, unless that is -1, and the forced captures."""
+        after = game.copy()
+        advance(*records_of(after), self._memory[0], line)
+        return after
+
+    def search(self, game: Game, budget: Budget) -> dict[int, Opinion]:
+        """Grows the tree from an advanced position, at least enough to have the priors."""
+        board, state = records_of(game.copy())
+        tree = self._tree
+        root = tree.nodes[find_node(tree, board, state)]
+        if fullness(tree) > 0.5:
+            clear_tree(tree)
+            root = tree.nodes[find_node(tree, board, state)]
+        elif root["status"] == PROVEN and root["edge_count"] == 0:
+            root["status"] = EMPTY  # proven as a leaf, so it has no moves yet
+        while True:
+            self._search.nodes, nodes = 0, max(min(SLICE // 2, budget.nodes), 1) if budget else 1
+            goes_on = grow(
+                tree, self._search, self._table, board, state, self._weights, self._memory, nodes
+            )
+            budget.spend(int(self._search.nodes))
+            if not (goes_on and budget):
+                break
+        opinions = {}
+        for line, prior, visits, child in tree.edges[root["first_edge"] :][
+            : root["edge_count"]
+        ].tolist():
+            status = WAITING if child == NO_CHILD else tree.nodes[child]["status"]
+            value = float(tree.nodes[child]["value"][game.to_move]) if status >= OPEN else None
+            opinions[line] = Opinion(visits, prior, value, status == PROVEN)
+        return opinions
+
+    def reaches(self, game: Game, line: int, goal: int, budget: Budget) -> bool | None:
+        """Whether `line` leaves the mover at least `goal` ahead in the end; None if unknown."""
+        board, state = records_of(game)
+        arguments = self._prover, self._table, board, state.copy(), self._weights, self._memory
+        result = self._in_slices(lambda: prove(*arguments, line, goal), budget)
+        return None if result is None else result == REACHES
+
+    def value(self, game: Game, line: int, budget: Budget) -> int | None:
+        """The mover's net remaining boxes after `line`, or at best if it is -1; None if unknown."""
+        board, state = records_of(game)
+        arguments = self._search, self._table, board, state.copy()
+        return self._in_slices(lambda: exact_value(*arguments, line, 0), budget)
+
+    def _in_slices(self, question: Callable[[], int], budget: Budget) -> int | None:
+        """Each slice starts again from the top, and finds its predecessors' work in the table."""
+        while budget:
+            self._search.nodes, self._search.limit = 0, min(SLICE, budget.nodes)
+            answer = question()
+            budget.spend(int(self._search.nodes) + 1)
+            if answer != OUT_OF_BUDGET:
+                return answer
+        return None
