@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from dab_agents.agent import Agent
+from dab_agents.external.base import ExternalAgent
 from dab_agents.external.protocol import ERROR, LONGEST_LINE, parse_request
 from dab_agents.names import build_agent, parse_name, with_limits
+from dab_agents.warm_up import warm_up
 from dab_env.batch import Batch
 from dab_env.errors import DabError, NotationError, whole_number
 from dab_env.terminal import printable
+
+_WARMING_SECONDS = 0.1
 
 
 class Server:
@@ -19,6 +23,7 @@ class Server:
         self._seed = whole_number("seed", seed, 0)
         self._name = self._timed_name = parse_name(name)
         self._agent = build_agent(self._name, seed)
+        self._is_warm = isinstance(self._agent, ExternalAgent)
 
     def serve(self, requests: TextIO, answers: TextIO) -> int:
         """Answers until the input ends or says `quit`. Returns how many requests were refused."""
@@ -41,6 +46,10 @@ class Server:
         if len(text) >= LONGEST_LINE:
             raise NotationError(f"a request must be shorter than {LONGEST_LINE} characters")
         game, seconds = parse_request(text)
+        if not self._is_warm:  # Only the first answer is allowed time to start up.
+            brief = self._agent_with(min(seconds, _WARMING_SECONDS))
+            warm_up(brief, game.size, game.players)
+            self._is_warm = True
         digest = hashlib.blake2b(f"{self._seed} {game!r}".encode(), digest_size=8).digest()
         agent = self._agent_with(seconds)
         return int(agent.choose_batch(Batch.of(game), seeds=[int.from_bytes(digest)])[0])

@@ -10,8 +10,8 @@ from dab_agents.external.base import ExternalAgent
 from dab_agents.external.hosted import HostedAgent
 from dab_agents.external.python import Chooser, Guest
 from dab_agents.names import build_agent, parse_name, with_limits
+from dab_agents.warm_up import warm_up
 from dab_arena.tournaments.plan import Plan
-from dab_env.batch import Batch
 from dab_env.errors import SettingError
 
 Player: TypeAlias = str | Chooser
@@ -78,12 +78,11 @@ class Roster:
         team = list(map(self._agent, self._plan.agents, self._players))
         for agent in team:
             agent.check(self._plan.size, self._plan.players)
-        for index, agent in enumerate(team):
+        for agent in team:
             if isinstance(agent, ExternalAgent):
                 self._external.append(agent)
             else:
-                with self.turn(index):  # The first move compiles and loads.
-                    agent.choose_batch(Batch(1, self._plan.size, self._plan.players), seeds=[0])
+                warm_up(agent, self._plan.size, self._plan.players)
         return team
 
     def turn(self, agent: int) -> contextlib.AbstractContextManager[object]:
