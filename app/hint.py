@@ -16,7 +16,7 @@ class Hint(NamedTuple):
 
     line: int
     exact: bool
-    """Whether the solver found it. If not, it is the expert's estimate, and `text` says so."""
+    """Whether the result is proven. If not, it is the expert's estimate, and `text` says so."""
     text: str
 
 
@@ -24,7 +24,7 @@ def hint(game: Game, seconds: float = 1.0) -> Hint:
     """Thinks for up to about `seconds`, on the calling thread."""
     if game.over:
         raise IllegalMoveError("the game is over: there is no line to suggest")
-    return _exact_hint(game, seconds / 2) or _estimated_hint(game, seconds / 2)
+    return _exact_hint(game, seconds / 2) or _experts_hint(game, seconds / 2)
 
 
 def _exact_hint(game: Game, seconds: float) -> Hint | None:
@@ -40,10 +40,14 @@ def _exact_hint(game: Game, seconds: float) -> Hint | None:
     return None
 
 
-def _estimated_hint(game: Game, seconds: float) -> Hint:
-    from dab_agents.expert import Expert
+def _experts_hint(game: Game, seconds: float) -> Hint:
+    from dab_arena.analysis.estimating import Estimator
 
-    with Expert(seconds=seconds) as expert:
-        view = expert.assess(game)
-    outlook = f"The expert's estimate of your chance to win is {view.win_chance:.0%}."
-    return Hint(view.line, False, f"Try {game.line_name(view.line)}. {outlook}")
+    view = Estimator(seconds).assess(game)
+    advice = f"Try {game.line_name(view.line)}."
+    if view.proven and game.players == 2:
+        outcome = {1.0: "win", 0.5: "draw", 0.0: "lose"}[view.win_chance]
+        return Hint(view.line, True, f"{advice} With perfect play you {outcome}.")
+    chance = min(0.99, max(0.01, view.win_chance))
+    outlook = f"The expert's estimate of your chance to win is {chance:.0%}."
+    return Hint(view.line, False, f"{advice} {outlook}")

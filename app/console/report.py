@@ -64,7 +64,7 @@ def _cells(game: Game, review: MoveReview) -> tuple[str, str, str]:
         return change, _counted(review.boxes_thrown_away, "box"), best
     if (estimate := review.estimate) is not None:
         before, after = _chance(estimate.win_chance), _chance(review.chance_after)
-        chances = before if after in (before, "") else f"{before} -> {after}"
+        chances = before if after == before else f"{before} -> {after}"
         return chances, "", f"~{game.line_name(estimate.best_line)}"
     return "not solved", "", ""
 
@@ -102,11 +102,8 @@ def _show_lines(screen: Screen, game: Game, position: Position) -> None:
         )
     if estimate:
         screen.say(f"{mover}'s estimated chance to win after each line:")
-        chances = estimate.line_chances
-        lines = sorted(game.legal_moves(), key=lambda line: -chances.get(line, -1))
-        _show_groups(
-            screen, game, [(line, _chance(chances.get(line)) or "not tried") for line in lines]
-        )
+        likeliest = sorted(estimate.line_chances.items(), key=lambda item: -item[1])
+        _show_groups(screen, game, [(line, _chance(chance)) for line, chance in likeliest])
     if not exact and not estimate:
         screen.say("The values of the lines are not known.")
 

@@ -27,7 +27,7 @@ class Estimated:
     win_chance: float
     best_line: int
     line_chances: dict[int, float]
-    """The chance to win after each line that it weighed."""
+    """The chance to win after the line played and others; at the end of a record, every line."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class MoveReview(Position):
     @property
     def chance_after(self) -> float | None:
         """The mover's estimated chance to win after this move."""
-        return None if self.estimate is None else self.estimate.line_chances.get(self.line)
+        return None if self.estimate is None else self.estimate.line_chances[self.line]
 
     @property
     def chance_thrown_away(self) -> float:

@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from dab_agents.solver import MAX_LINES_LEFT, OutOfBudget, Solver
+from dab_arena.analysis.estimating import estimate
 from dab_arena.analysis.findings import Analysis, Estimated, Exact, MoveReview, Position
 from dab_env.errors import SettingError
 from dab_env.game import Game
-
-_LONGEST_ESTIMATE = 1.0
-_SHORTEST_ESTIMATE = 0.01
 
 
 def analyze(
@@ -39,14 +37,7 @@ def analyze(
     exact: dict[int, Exact] = {}
     if game.players == 2 and seconds:
         exact = dict(_solve_backwards(positions, Solver(table_mb), seconds, progress))
-    unknown = [
-        played
-        for played, position in enumerate(positions)
-        if not position.over and not (played in exact and exact[played].line_margins)
-    ]
-    estimates: dict[int, Estimated] = {}
-    if unknown and estimate_seconds:
-        estimates = dict(_estimate(positions, unknown, estimate_seconds, progress))
+    estimates = estimate(positions, exact, estimate_seconds, progress) if estimate_seconds else {}
 
     def findings(played: int) -> tuple[int, Exact | None, Estimated | None]:
         return positions[played].to_move, exact.get(played), estimates.get(played)
@@ -97,16 +88,3 @@ def _solve_backwards(
                 exact = replace(exact, line_margins={line: lead + values[line] for line in values})
         margin_after = exact.margin
         yield played, exact
-
-
-def _estimate(
-    positions: Sequence[Game], wanted: list[int], seconds: float, progress: Callable[[str], object]
-) -> Iterator[tuple[int, Estimated]]:
-    from dab_agents.expert import Expert
-
-    each = min(_LONGEST_ESTIMATE, max(_SHORTEST_ESTIMATE, seconds / len(wanted)))
-    with Expert(seed=0, seconds=each) as expert:
-        for played in reversed(wanted):
-            progress(f"Estimating the position with {positions[played].lines_left} lines left")
-            view = expert.assess(positions[played])
-            yield played, Estimated(view.win_chance, view.line, dict(view.line_chances))

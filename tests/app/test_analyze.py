@@ -1,0 +1,101 @@
+import io
+import json
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+
+from dab_app.cli import main
+from dab_env.records import read_record
+
+RECORD = Path(__file__).parents[1] / "env" / "fixtures" / "record-1.txt"
+
+
+@pytest.fixture
+def analyze(monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(content, flags="", status=0):
+        Path("game.txt").write_text(content, encoding="utf-8")
+        arguments = ["game.txt", "--table-mb", "8", "--seconds", "600", *flags.split()]
+        assert main(["analyze", *arguments]) == status
+        out, err = capsys.readouterr()
+        return " ".join((err if status else out).split())
+
+    return run
+
+
+def test_a_finished_game_names_the_losing_move_and_writes_its_files(analyze):
+    out = analyze(RECORD.read_text("utf-8"), "--json out/a.json --svg a.svg --gif a.gif")
+    assert "16 Blue A1-B1 Blue +9 -> Coral +1 5 boxes D2-D3" in out
+    assert "Blue lost the game at move 16, A1-B1: D2-D3 would have won." in out
+    assert "~" not in out
+    document = json.loads(Path("out/a.json").read_text())
+    assert document["moves"] == read_record(RECORD).game.moves
+    assert (document["version"], document["losing_move"], document["position"]) == (1, 16, None)
+    assert document["reviews"][0]["exact"]["margin"] == -3
+    assert document["reviews"][15]["boxes_thrown_away"] == 5
+    assert ElementTree.parse("a.svg").getroot().tag.endswith("svg")
+    with Image.open("a.gif") as animation:
+        assert animation.n_frames == 25
+
+
+def test_an_unfinished_game_shows_its_loop_and_every_line(analyze):
+    border = "A1-B1 B1-C1 A3-B3 B3-C3 A1-A2 A2-A3 C1-C2 C2-C3 "
+    out = analyze("[b]Title\x1b[2J\n" + border + "B1-B2", "--size 2 --at 8 --json a.json")
+    assert "[b]Title\\x1b[2J" in out
+    assert "loop of 4 A1 B1 A2 B2" in out
+    assert "Blue +4 A2-B2 B2-C2 B1-B2 B2-B3" in out
+    position = json.loads(Path("a.json").read_text())["position"]
+    assert position["exact"]["line_margins"] == dict.fromkeys(["2", "3", "7", "10"], -4)
+    assert position["chains"][0]["is_loop"]
+
+
+@pytest.mark.parametrize(
+    ("moves", "size", "verdict"),
+    [
+        ("0 1 2 3", "1", "Coral was lost from the start"),
+        ("0 2 4 1 5 3 6", "1x2", "Nobody lost"),
+        ("[]", "2", "With best play from here, Coral wins by 2."),
+    ],
+)
+def test_other_verdicts(analyze, moves, size, verdict):
+    assert verdict in analyze(moves, f"--size {size}")
+
+
+def test_estimates_are_marked(analyze):
+    out = analyze("A1-B1 B1-C1", "--players 3 --size 2 --estimate-seconds 0.1")
+    assert "1 Coral A1-B1 ~" in out
+    assert "Green's estimated chance to win after each line" in out
+    assert "nothing here is exact" in out
+
+
+def test_without_a_budget_it_says_what_is_unknown(analyze):
+    out = analyze("A1-B1", "--seconds 0 --estimate-seconds 0")
+    assert "1 Coral A1-B1 not solved" in out
+    assert "The solver reached no move" in out
+
+
+def test_standard_input(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("0 1 2 3".encode("utf-16"))))
+    assert main(["analyze", "-", "--size", "1", "--table-mb", "1"]) == 0
+    assert "Blue wins" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "complaint"),
+    [
+        ("A1-B1\nA1-C1", "", "game.txt: line 2: move 2, 'A1-C1'"),
+        ("A1-B1", "--size 0", "not a board"),
+        ("A1-B1", "--at 2", "--at must be a whole number from 0 to 1"),
+        ("A1-B1", "--json ./game.txt", "would overwrite the record"),
+        ("A1-B1", "--svg a --gif a", "would overwrite --svg"),
+        ("A1-B1", "--gif .", "is a folder"),
+        ("A1-B1", "other.txt", "unexpected argument"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_is_written(analyze, content, flags, complaint):
+    assert complaint in analyze(content, flags, status=2)
+    assert [path.read_text() for path in Path().iterdir()] == [content]
