@@ -157,12 +157,11 @@ async def watch_memory(server, results):
 async def wait_until_compiled(server):
     """The server warms its computers up when it starts, which is not part of the load."""
     while True:
-        workers = server.children()
-        for worker in workers:
-            worker.cpu_percent()
-        await asyncio.sleep(0.5)
-        if not any(worker.cpu_percent() for worker in workers):
-            return
+        with contextlib.suppress(psutil.NoSuchProcess):  # one that has compiled is replaced
+            before = [(worker.pid, worker.cpu_times()) for worker in server.children()]
+            await asyncio.sleep(1)
+            if before == [(worker.pid, worker.cpu_times()) for worker in server.children()]:
+                return
 
 
 async def load(url, server, rooms, seconds, is_relay):
@@ -172,6 +171,7 @@ async def load(url, server, rooms, seconds, is_relay):
         httpx.AsyncClient(base_url=url, trust_env=False, timeout=None) as http,
         asyncio.TaskGroup() as group,
     ):
+        await wait_until_compiled(server)
         chores = [group.create_task(watch_memory(server, results))]
         tables = {}
         for number in range(rooms):
@@ -179,7 +179,6 @@ async def load(url, server, rooms, seconds, is_relay):
             tickets = relayed if is_relay else await tickets_for_a_room(http)
             tables[tickets[0]["code"]] = await open_room(url, tickets, sockets)
         if not is_relay:
-            await wait_until_compiled(server)
             seats = [{}, {"computer": "expert"}]
             ticket = await post(http, "api/rooms", online=False, size=5, seats=seats)
             socket, has_moved = await enter(url, ticket, sockets), asyncio.Event()

@@ -6,10 +6,12 @@ in a thread their Python code, and Numba's compiler, would hold up every room.
 
 import asyncio
 import contextlib
+import itertools
 import json
 import logging
 import os
 import sys
+import time
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -24,6 +26,7 @@ from dab_env.game import Game
 FULL_THOUGHT_SECONDS = 1.0
 _MOST_HALVINGS = 3
 _GIVE_UP_SECONDS = 600  # long enough to compile the expert on a slow machine
+_MUST_HAVE_COMPILED_SECONDS = 20
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _log = logging.getLogger(__name__)
 
@@ -67,6 +70,22 @@ class _Lane:
             raise Refusal(Reason.FAILED, "The computer could not think about that. Try again.")
         return reply["answer"]
 
+    async def rehearse(self, *thoughts: Callable[[Game], Awaitable[object]]) -> None:
+        """Has a worker think each thought, about an opening and about a position it can solve."""
+
+        async def think_all() -> None:
+            for thought, game in itertools.product(thoughts, (Game(5), Game(3, moves=range(6)))):
+                with contextlib.suppress(Refusal):
+                    await thought(game)
+
+        began = time.monotonic()
+        await think_all()
+        if time.monotonic() - began > _MUST_HAVE_COMPILED_SECONDS:
+            # The compiler never gives its memory back, but a new process just reads the cache.
+            while self._idle:
+                await self._stop(self._idle.pop())
+            await think_all()
+
     async def close(self) -> None:
         """Stops the workers for good."""
         self._closed = True
@@ -98,7 +117,7 @@ class _Lane:
             stdin=PIPE,
             stdout=PIPE,
             env=_ONE_THREAD | os.environ,
-            start_new_session=True,  # Ctrl-C is for the server, which then stops its workers
+            process_group=0,  # Ctrl-C is for the server, which then stops its workers
         )
         self._workers.add(worker)
         return worker
@@ -147,14 +166,9 @@ class Thinkers:
     async def warm_up(self) -> None:
         """Starts a worker in each lane and has it compile, before anybody is waiting for it."""
 
-        async def rehearse(*thoughts: Callable[[Game], Awaitable[object]]) -> None:
-            for thought in thoughts:
-                with contextlib.suppress(Refusal):
-                    await thought(Game(5))
-
         async with asyncio.TaskGroup() as lanes:
-            lanes.create_task(rehearse(partial(self.choose, "hard"), self.policy))
-            lanes.create_task(rehearse(partial(self.choose, "expert"), self.hint))
+            lanes.create_task(self._quick.rehearse(partial(self.choose, "hard"), self.policy))
+            lanes.create_task(self._slow.rehearse(partial(self.choose, "expert"), self.hint))
 
     async def close(self) -> None:
         """Stops every worker."""
