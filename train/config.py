@@ -46,6 +46,8 @@ class TrainConfig:
     """With two players, learn from the exact solver wherever it is cheap. Off, it is plain PPO."""
     label_nodes: int = 2000
     """Solver nodes for each game, on average."""
+    search_nodes: int = 0
+    """Also learn the expert's choice, with this many nodes, just before the solver's horizon."""
     replay: float = 0.25
     """The share of each minibatch that repeats the solver's more costly labels."""
     opponents: tuple[str, ...] = ("easy", "medium", "hard", PAST)
@@ -98,6 +100,8 @@ class TrainConfig:
         shapes(self.width, self.rounds)
         if self.minutes is not None and self.steps is not None:
             raise SettingError("give minutes or steps, not both")
+        if self.search_nodes and not self.is_guided:
+            raise SettingError("search_nodes needs two players and guidance")
         for name, (least, most) in _WHOLE_NUMBERS.items():
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, whole_number(name, value, least, most))
@@ -161,6 +165,7 @@ _WHOLE_NUMBERS: Mapping[str, tuple[int, int | None]] = {
     "steps": (1, None),
     "seed": (0, None),
     "label_nodes": (1, 100_000_000),
+    "search_nodes": (0, 100_000_000),
     "games": (1, 16_384),
     "minibatch": (2, 65_536),
     "epochs": (1, 100),

@@ -24,6 +24,7 @@ from dab_train.advantages import set_targets
 from dab_train.config import LATEST_START, PAST, TrainConfig
 from dab_train.labels import label_games
 from dab_train.samples import DRAWN, FIRST_OF_MOVE, PLAYED, SAMPLE, UNUSED
+from dab_train.searching import Searcher
 
 SELF = -1
 ROUTINE_KEPT = 0.15
@@ -120,6 +121,7 @@ class Actor:
         self._memory = new_workspace(config.width)
         self._search = new_record(SEARCH)
         self._table = new_table(min(max(config.label_nodes / 1000, 1), 256))
+        self._searcher = Searcher(config.search_nodes) if config.search_nodes else None
 
     def close(self) -> None:
         """Releases the opponents."""
@@ -152,6 +154,8 @@ class Actor:
             label_games(
                 self._search, self._table, board, states.copy(), samples, budgets.astype(np.int64)
             )
+        if self._searcher:
+            self._searcher.label(batch, samples, order.weights, rng)
         set_targets(samples, batch.scores, batch.over, config.gae_lambda, config.win_weight)
         return Rollout(
             samples[(samples["status"] != UNUSED) & (samples["is_routine"] == 0)], results, steps

@@ -7,7 +7,7 @@ import numpy as np
 
 from dab_agents.agent import Agent
 from dab_agents.expert.thinking import Assessment, Thinking
-from dab_agents.expert.worker import Budget, Worker
+from dab_agents.expert.worker import Budget, Worker, table_for
 from dab_agents.heuristic.hard import Hard
 from dab_agents.ppo.checkpoint import load_checkpoint
 from dab_agents.ppo.shipped import shipped_weights
@@ -25,7 +25,6 @@ MAX_SECONDS = 86_400
 MAX_THREADS = 256
 NODES_PER_SECOND = 3_000_000
 """Roughly; it only decides from which position on the solver is tried."""
-_TABLE_MB = 64
 _NETWORK_OFF = "off"
 
 
@@ -57,8 +56,9 @@ class Expert(Agent):
         )
         self._hard = Hard() if network == _NETWORK_OFF else None
         self._weights = None if network is None or self._hard else load_checkpoint(network).weights
-        table = new_table(_TABLE_MB if nodes is None else min(max(nodes / 2**16, 1), _TABLE_MB))
-        self._workers = [Worker(table) for _ in range(threads if nodes is None else 1)]
+        most = nodes or NO_LIMIT
+        table = table_for(most)
+        self._workers = [Worker(table, most) for _ in range(threads if nodes is None else 1)]
 
     def assess(self, game: Game) -> Assessment:
         """The line that the expert would draw, and the mover's chances."""
@@ -91,20 +91,13 @@ class Expert(Agent):
         return Assessment(capture, chance, proven, {capture: chance})
 
     def _think(self, game: Game, budget: Budget, seed: int) -> Assessment:
-        thinking = Thinking(game, self._workers, budget)
         nodes = self._nodes or self._seconds * len(self._workers) * NODES_PER_SECOND
-        will_solve = thinking.is_within_reach(nodes)
-        if self._hard:
-            line = int(self._hard.choose_batch(Batch.of(game), seeds=[seed])[0])
-            others = np.random.default_rng(seed).permutation(game.legal_moves()).tolist()
-            ranked = list(
-                dict.fromkeys(
-                    [line, *sorted(others, key=set(game.safe_moves()).__contains__, reverse=True)]
-                )
-            )
-        else:
-            ranked = thinking.rank(will_solve)
-        return thinking.solve(ranked) if will_solve else thinking.estimate(ranked[0])
+        thinking = Thinking(game, self._workers, budget, nodes)
+        if self._hard is None:
+            return thinking.conclude(thinking.rank())
+        line, rng = self._hard.choose_batch(Batch.of(game), seeds=[seed]), np.random.default_rng(seed)
+        lines = [*line, *rng.permutation(game.safe_moves()), *rng.permutation(game.legal_moves())]
+        return thinking.conclude(list(dict.fromkeys(map(int, lines))))
 
     def _vary(self, game: Game, assessment: Assessment, seed: int) -> Assessment:
         """Lets the seed pick among mirror images, so that games do not all begin alike."""

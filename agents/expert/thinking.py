@@ -43,26 +43,20 @@ class Assessment(NamedTuple):
 class Thinking:
     """One position, which has no forced capture left."""
 
-    def __init__(self, game: Game, workers: list[Worker], budget: Budget) -> None:
+    def __init__(self, game: Game, workers: list[Worker], budget: Budget, nodes: float) -> None:
+        """`nodes` is about how many the budget is worth."""
         self._game, self._workers, self._budget = game, workers, budget
         self._chances: dict[int, float] = {}
-
-    def is_within_reach(self, nodes: float) -> bool:
-        """Whether the solver stands a chance with that many nodes."""
-        game = self._game
+        self._can_tie = game.rows * game.cols % 2 == 0
         depth = game.lines_left - (game.rows * game.cols - sum(game.scores))
-        reach = DEPTH_OF_A_MILLION_NODES + math.log(max(nodes, 1) / 1e6, 3)
-        is_small = game.lines_left <= ALWAYS_SOLVED
-        return (
-            game.players == 2 and game.lines_left <= MAX_LINES_LEFT and (depth <= reach or is_small)
-        )
+        reach = DEPTH_OF_A_MILLION_NODES + math.log(nodes / 1e6, 3)
+        is_in_reach = depth <= reach and game.lines_left <= MAX_LINES_LEFT
+        self._will_solve = game.players == 2 and (is_in_reach or game.lines_left <= ALWAYS_SOLVED)
 
-    def rank(self, will_solve: bool) -> list[int]:
+    def rank(self) -> list[int]:
         """The moves, best first, by tree search."""
-        is_opening = len(self._game.safe_moves()) >= OPENING_SAFE_LINES
-        budget = self._budget.part(
-            SEARCH_SHARE if will_solve else OPENING_SHARE if is_opening else 1
-        )
+        share = OPENING_SHARE if len(self._game.safe_moves()) >= OPENING_SAFE_LINES else 1
+        budget = self._budget.part(SEARCH_SHARE if self._will_solve else share)
         views = self._on_every_worker(lambda worker: worker.search(self._game, budget))
         merged = {line: _merge([view[line] for view in views]) for line in views[0]}
         self._chances = {
@@ -72,32 +66,32 @@ class Thinking:
             return sorted(merged, key=self._chances.__getitem__, reverse=True)
         return sorted(merged, key=lambda line: _standing(merged[line]), reverse=True)
 
-    def estimate(self, line: int) -> Assessment:
-        """`line`, with what the search thinks of it."""
-        return Assessment(
-            line, self._chances.get(line, 1 / self._game.players), False, self._chances
-        )
-
-    def solve(self, ranked: list[int]) -> Assessment:
-        """The best of the `ranked` lines that the solver can find or cannot refute."""
+    def conclude(self, ranked: list[int]) -> Assessment:
+        """The best of the `ranked` lines that the solver can prove, or cannot refute."""
         game = self._game
+        if not self._will_solve:
+            return self._estimate(ranked[0])
         if game.lines_left <= ALWAYS_SOLVED:
             self._budget = Budget(math.inf, NO_LIMIT)
-        for goal in (WIN,) if game.rows * game.cols % 2 else (WIN, TIE):
+        for goal in (WIN, TIE) if self._can_tie else (WIN,):
             line, unrefuted = self._find(ranked, goal)
             if line is not None:
                 chance = self._chances[line] = 1.0 if goal == WIN else 0.5
                 return Assessment(self._widest(line, ranked), chance, True, self._chances)
             if unrefuted:
-                return self.estimate(unrefuted[0])
+                return self._estimate(unrefuted[0])
         self._chances = dict.fromkeys(ranked, 0.0)
         return Assessment(self._best_trap(ranked), 0.0, True, self._chances)
+
+    def _estimate(self, line: int) -> Assessment:
+        chance = self._chances.get(line, 1 / self._game.players)
+        return Assessment(line, chance, False, self._chances)
 
     def _find(self, ranked: list[int], goal: int) -> tuple[int | None, list[int]]:
         """A line that reaches the goal, if one is found, and the lines not shown to miss it."""
         unrefuted, found, busy = list(ranked), list[int](), set[int]()
         spent, lock = dict.fromkeys(ranked, 0), threading.Lock()
-        budget = self._budget.part()
+        budget, at_most = self._budget.part(), 0.5 if goal == WIN and self._can_tie else 0
 
         def work(worker: Worker) -> None:
             while budget:
@@ -122,10 +116,7 @@ class Thinking:
                         budget.nodes = 0
                     elif reaches is not None:
                         unrefuted.remove(line)
-                        self._chances[line] = min(
-                            self._chances.get(line, 0),
-                            0.5 if goal == WIN and len(self._game.owners) % 2 == 0 else 0,
-                        )
+                        self._chances[line] = min(self._chances.get(line, 0), at_most)
 
         self._on_every_worker(work)
         return next(iter(found), None), unrefuted

@@ -72,8 +72,8 @@ class Tree(NamedTuple):
     books: Record
 
 
-def new_tree(capacity: int = 1 << 17) -> Tree:
-    """A tree for up to `capacity` positions, a power of two."""
+def new_tree(capacity: int) -> Tree:
+    """A tree for up to `capacity` positions."""
     return Tree(np.zeros(2 * capacity, _NODE), np.zeros(16 * capacity, _EDGE), new_record(_BOOKS))
 
 

@@ -23,12 +23,21 @@ from dab_agents.ppo.inference import Workspace, new_workspace
 from dab_agents.ppo.weights import Weights, dimensions
 from dab_agents.solver.position import exact_value
 from dab_agents.solver.search import NO_LIMIT, OUT_OF_BUDGET, forget
+from dab_agents.solver.table import new_table
 from dab_env.game import Game, records_of
 from dab_env.jit import Array, new_record
 
 SLICE = 10_000
 """Nodes between two looks at the clock: a few milliseconds."""
 GUIDED_FROM = 11
+"""The depth from which a forward pass saves the solver more than it costs."""
+_TABLE_MB = 64
+_TREE_POSITIONS = 1 << 17
+
+
+def table_for(nodes: int) -> Array:
+    """A solver's table for that many nodes a move. A small one is quicker to empty."""
+    return new_table(min(max(nodes / 2**16, 0.25), _TABLE_MB))
 
 
 @dataclasses.dataclass
@@ -70,8 +79,9 @@ class Opinion(NamedTuple):
 class Worker:
     """Has its own tree and working memory, and shares the solver's table."""
 
-    def __init__(self, table: Array) -> None:
-        self._table, self._tree, self._prover = table, new_tree(), new_record(PROVER)
+    def __init__(self, table: Array, nodes: int) -> None:
+        positions = min(1 << max(nodes // 32, 1024).bit_length(), _TREE_POSITIONS)
+        self._table, self._tree, self._prover = table, new_tree(positions), new_record(PROVER)
         self._search = self._prover.search
         self._memories: dict[int, Workspace] = {}
 

@@ -46,7 +46,10 @@ def any_line(board: Record, state: Record, seed: Any) -> int:
 @kernel
 def any_capture(board: Record, state: Record, seed: Any) -> int:
     """A random line that closes a box, or NO_LINE."""
-    return _pick(board, state, 1, 1, uniform(seed, 0))
+    takeable = 0
+    for box in range(board.boxes):
+        takeable += state.open_sides[box] == 1
+    return _pick(board, state, 1, 1, uniform(seed, 0)) if takeable else NO_LINE
 
 
 @kernel

@@ -1,0 +1,136 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from brute_force import line_values, position
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dab_agents.solver import OutOfBudget, Solver, solve
+from dab_env import Batch, Game, SettingError, symmetries
+
+SOLVED = [json.loads(line) for line in (Path(__file__).parent / "fixtures/solved.jsonl").open()]
+SIZES = [(1, 1), (1, 5), (2, 2), (2, 3), (3, 2), (2, 4), (3, 3), (3, 4), (4, 4)]
+
+
+@settings(max_examples=250, deadline=None, derandomize=True)
+@given(st.sampled_from(SIZES), st.integers(1, 13), st.integers(0, 2**32), st.booleans())
+def test_every_answer_agrees_with_brute_force(size, lines_left, seed, careful):
+    game, solver = position(size, 14 - lines_left, seed, careful=careful), Solver(0.1)
+    expected = line_values(game)
+    best = max(expected.values())
+    assert solver.line_values(game) == expected
+    assert solver.solve(game)[:2] == (best, [line for line in expected if expected[line] == best])
+    lead = game.scores[game.to_move] - game.scores[1 - game.to_move]
+    assert Solver(0.1).wins(game) == (lead + best > 0)
+
+
+@pytest.mark.parametrize(
+    ("size", "value"), [(1, -1), (2, 2), ((2, 3), -2), ((2, 4), 2), ((4, 2), 2), (3, -3)]
+)
+def test_empty_boards_have_their_known_values(size, value):
+    assert solve(Game(size), moves=False)[:2] == (value, [])
+
+
+@pytest.mark.parametrize("table_mb", [0.01, 8])
+def test_solved_positions_with_one_table_kept_across_boards(table_mb):
+    solver = Solver(table_mb)
+    for known in SOLVED:
+        game = Game((known["rows"], known["cols"]), moves=known["moves"])
+        assert solver.solve(game)[:2] == (known["value"], sorted(known["best"]))
+        assert game.moves == known["moves"]
+
+
+def test_mirror_images_have_mirrored_answers():
+    game = position((4, 4), 26, seed=3)
+    solution = solve(game)
+    for mirror in symmetries(4):
+        image = solve(Game(4, moves=mirror[game.moves]))
+        assert image[:2] == (solution.value, sorted(mirror[solution.best_moves]))
+
+
+def test_the_longest_chains_fit_the_tables_bounds():
+    # Boxes 0 to 119 of a 12×12 board form one winding chain; the last two rows are finished.
+    board = Game(12)
+    links = {board.line(f"v {row} {col}") for row in range(10) for col in range(1, 12)}
+    links |= {board.line(f"h {row} {11 if row % 2 else 0}") for row in range(1, 10)}
+    links |= {board.line("v 0 0"), board.line("v 9 0")}
+    game = Game(12, moves=sorted(set(range(board.line_count)) - links))
+    assert solve(game).value == -120
+
+
+def test_a_finished_game_is_worth_nothing():
+    game = Game(2, moves=range(12))
+    assert solve(game)[:2] == (0, [])
+    assert Solver().line_values(game) == {}
+
+
+@pytest.mark.parametrize("budget", [{"nodes": 0}, {"nodes": 50_000}, {"seconds": 0.05}])
+@pytest.mark.parametrize("question", ["solve", "line_values", "wins"])
+def test_a_spent_budget_is_said_plainly_and_spoils_nothing(question, budget):
+    solver, game = Solver(1), Game(5)
+    with pytest.raises(OutOfBudget, match=next(iter(budget))):
+        getattr(solver, question)(game, **budget)
+    assert game.moves == []
+    assert solver.solve(Game(2)).value == 2
+
+
+def test_the_table_is_kept_until_it_is_cleared():
+    solver, game = Solver(4), position((5, 5), 35, seed=1)
+    first, again = solver.solve(game), solver.solve(game)
+    solver.clear()
+    assert again.nodes < first.nodes / 5
+    assert solver.solve(game) == first
+
+
+def test_a_batch_gives_the_same_answers_and_marks_what_it_cannot_solve():
+    games = [position((5, 5), 28, seed) for seed in range(5)]
+    answers = Solver(4).solve_batch(Batch.of(*games, Game(5)), nodes=20_000)
+    assert answers.solved.tolist() == [True] * 5 + [False]
+    assert not answers.best_moves[5].any()
+    for game, value, best in zip(games, answers.values, answers.best_moves, strict=False):
+        assert solve(game)[:2] == (value, np.flatnonzero(best).tolist())
+
+
+@pytest.mark.parametrize(
+    ("question", "cause"),
+    [
+        (lambda: solve(Game(2, players=3)), "two players"),
+        (lambda: Solver().solve_batch(Batch(2, 2, players=4)), "two players"),
+        (lambda: solve(Game(8)), "128 lines"),
+        (lambda: solve(Game(2), nodes=-1), "nodes"),
+        (lambda: solve(Game(2), seconds=float("nan")), "seconds"),
+        (lambda: Solver(0), "table"),
+    ],
+)
+def test_bad_questions_name_the_cause(question, cause):
+    with pytest.raises(SettingError, match=cause):
+        question()
+
+
+def test_ctrl_c_ends_a_search_that_has_no_budget():
+    solve(Game(2))
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        solve(Game(7))
+
+
+@pytest.mark.slow
+def test_recursive_kernels_survive_the_cache(tmp_path):
+    script = (
+        "from dab_agents import make_agent; from dab_env import Game\n"
+        "game, agents = Game(4), [make_agent(name, 1) for name in ('hard', 'expert:nodes=30000')]\n"
+        "while not game.over: game.play(agents[game.to_move].choose(game))\n"
+        "print(game.moves)"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    cold, warm = (
+        subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2)
+    )
+    assert cold == warm
