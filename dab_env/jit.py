@@ -22,6 +22,9 @@ Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 """One element of a structured array. Kernels see it as a pointer to a struct."""
 
+int64 = cast(Callable[[Any], int], np.int64)
+"""Widens an argument, so that a literal or a narrow field does not compile a kernel again."""
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PROJECT_IMPORT = re.compile(r"^from (dab_\w+)\.([\w.]+) import", re.MULTILINE)
@@ -29,7 +32,12 @@ _PROJECT_IMPORT = re.compile(r"^from (dab_\w+)\.([\w.]+) import", re.MULTILINE)
 
 def new_record(dtype: np.dtype[Any]) -> Record:
     """A zeroed record whose fields are attributes, in Python as in kernels."""
-    return np.zeros(1, np.dtype((np.record, dtype)))[0]
+    return np.zeros(1, _with_attributes(dtype))[0]
+
+
+@functools.cache
+def _with_attributes(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype((np.record, dtype))
 
 
 def _collect_sources(path: Path, sources: dict[Path, str]) -> None:

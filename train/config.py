@@ -67,9 +67,11 @@ class TrainConfig:
     """Of the learner's products: auto is bfloat16 where the processor has it."""
     optimizer: Optimizer = "muon"
     """Muon orthogonalises the hidden matrices' updates; Adam trains the rest, or everything."""
-    learning_rate: float = 2e-3
+    learning_rate: float = 8e-3
     """Falls linearly to zero."""
-    games: int = 256
+    weight_decay: float = 0.2
+    """Keeps the weights small, since the network has no normalisation."""
+    games: int = 192
     """Whole games in each rollout."""
     minibatch: int = 512
     """Positions in each update."""
@@ -77,7 +79,7 @@ class TrainConfig:
     """Passes over each rollout."""
     clip: float = 0.2
     """PPO's limit on the probability ratio."""
-    gae_lambda: float = 0.7
+    gae_lambda: float = 0.85
     """How far an advantage trusts later outcomes over the critic."""
     entropy: float = 0.03
     """The entropy bonus, which falls to a third."""
@@ -179,6 +181,7 @@ _NUMBERS: Mapping[str, tuple[float, float]] = {
     "earliest_start": (0, LATEST_START),
     "empty_starts": (0, 1),
     "learning_rate": (0, math.inf),
+    "weight_decay": (0, 10),
     "clip": (0, 10),
     "gae_lambda": (0, 1),
     "entropy": (0, 10),

@@ -51,7 +51,7 @@ def hold(folder: Path, is_new: bool) -> Iterator[None]:
 def _check_unused(folder: Path) -> None:
     if (folder / STATE_FILE).exists():
         raise SettingError(
-            f"{folder} already holds a run: continue it with --resume {folder}, or choose another --out"
+            f"{folder} already holds a run: continue it with --resume, or choose another --out"
         )
     if any(path.name != _LOCK_FILE and not path.match(_DRAFTS) for path in folder.glob("*")):
         raise SettingError(f"{folder} already exists and is not empty: choose another --out")

@@ -7,7 +7,7 @@ import numpy as np
 
 from dab_agents.solver.position import ANY_LINE, exact_value, line_bound, need_to_win
 from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET
-from dab_env.jit import Array, Record, inlined, kernel
+from dab_env.jit import Array, Record, inlined, int64, kernel
 from dab_env.rules import undraw
 from dab_train.samples import BEST, FIRST_OF_MOVE, KEEPS_RESULT, LABELLED, UNUSED, VALUED
 
@@ -50,7 +50,7 @@ def label_game(
         if sample.status == UNUSED:
             continue
         before, side, ahead = search.nodes, 1 - 2 * state.to_move, 1 - need_to_win(state)
-        value = exact_value(search, table, board, state, np.int64(ANY_LINE), side * lead - ahead)  # type: ignore[arg-type]
+        value = exact_value(search, table, board, state, int64(ANY_LINE), side * lead - ahead)
         if value == OUT_OF_BUDGET:
             return
         lead = side * (ahead + value)

@@ -1,4 +1,4 @@
-"""The update: minibatches of fresh samples and replayed labels, through the network and optimiser."""
+"""The update: minibatches of fresh samples and replayed labels, through the network."""
 
 from collections import defaultdict
 
@@ -106,5 +106,5 @@ class Learner:
                 "the loss is no longer finite, so training stopped with the last good checkpoint "
                 "kept: start from it with --init and a lower --learning-rate"
             )
-        self.optimizer.step(rate)
+        self.optimizer.step(rate, self._config.weight_decay)
         return figures | {"loss/gradient_norm": norm}

@@ -1,4 +1,4 @@
-"""What one minibatch asks of the network: PPO's terms, and the solver's labels where there are any."""
+"""The loss: the solver's labels where there are any, and PPO's terms elsewhere."""
 
 from typing import NamedTuple
 
@@ -9,12 +9,6 @@ from torch.nn import functional
 from dab_agents.ppo.network import ILLEGAL, Prediction
 from dab_train.config import TrainConfig
 from dab_train.samples import BEST, KEEPS_RESULT
-
-MARGIN_WEIGHT = 1.0
-WIN_WEIGHT = 1.0
-BEST_WEIGHT = 1.0
-KEEPS_RESULT_WEIGHT = 1.0
-PPO_WEIGHT = 1.0
 
 
 class Targets(NamedTuple):
@@ -62,14 +56,10 @@ def ppo_loss(
         return torch.where(targets.is_labelled & flagged.any(1), total, 0)
 
     best = log_chance_of(BEST)
-    guided = BEST_WEIGHT * best + KEEPS_RESULT_WEIGHT * log_chance_of(KEEPS_RESULT)
+    guided = best + log_chance_of(KEEPS_RESULT)
     margin_error = functional.mse_loss(prediction.margins, targets.margins)
     win_error = functional.cross_entropy(prediction.win_logits, targets.wins)
-    loss = (
-        MARGIN_WEIGHT * margin_error
-        + WIN_WEIGHT * win_error
-        - (PPO_WEIGHT * on_policy * unlabelled + guided).mean()
-    )
+    loss = margin_error + win_error - (on_policy * unlabelled + guided).mean()
 
     with torch.no_grad():
         labelled = targets.is_labelled.sum().clamp(min=1)

@@ -16,7 +16,6 @@ _MOMENTUM = 0.9
 _SQUARES_MOMENTUM = 0.99
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _MUON_SCALE = 0.2  # gives its updates the size of Adam's, so that one learning rate serves both
-_WEIGHT_DECAY = 0.02
 
 
 def _orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
@@ -31,7 +30,7 @@ def _orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
         stack = stack.baddbmm(
             gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), stack, beta=linear
         )
-    return (stack.mT if is_tall else stack).reshape(matrices.shape)
+    return torch.reshape(stack.mT if is_tall else stack, matrices.shape)
 
 
 class Optimizer:
@@ -46,7 +45,7 @@ class Optimizer:
         self._state["updates"] = torch.zeros(1, dtype=torch.int64)
 
     @torch.no_grad()
-    def step(self, learning_rate: float) -> None:
+    def step(self, learning_rate: float, weight_decay: float) -> None:
         """One update."""
         updates = int(self._state["updates"].add_(1))
         for name, parameter in self._parameters.items():
@@ -60,7 +59,7 @@ class Optimizer:
             else:
                 update = _orthogonalise(gradient.lerp(mean, _MOMENTUM), self._dtype)
                 update *= _MUON_SCALE * max(parameter.shape[-2:]) ** 0.5
-            parameter.mul_(1 - learning_rate * _WEIGHT_DECAY).sub_(update * learning_rate)
+            parameter.mul_(1 - learning_rate * weight_decay).sub_(update * learning_rate)
 
     def state(self) -> dict[str, Array]:
         """A copy of all that it remembers."""

@@ -35,9 +35,8 @@ class Ranks:
         gradients = [each.grad for each in network.parameters() if each.grad is not None]
         flat = torch.cat([gradient.flatten() for gradient in gradients]) / self.count
         distributed.all_reduce(flat)
-        for gradient, mean in zip(
-            gradients, flat.split([each.numel() for each in gradients]), strict=True
-        ):  # type: ignore[no-untyped-call]
+        means = torch.split(flat, [each.numel() for each in gradients])
+        for gradient, mean in zip(gradients, means, strict=True):
             gradient.copy_(mean.view_as(gradient))
 
 

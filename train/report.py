@@ -32,7 +32,7 @@ class Report:
             refresh_per_second=2,
             disable=not self._console.is_terminal,
         )
-        self._task = self._bar.add_task("", total=1, completed=state.progress)
+        self._task = self._bar.add_task("", total=1)
         self._last_line = -math.inf
         # TensorBoard's own writer works in a thread, where a full disk would hang the trainer.
         self._log = (folder / f"events.out.tfevents.{int(time.time())}.{os.getpid()}").open("ab", 0)

@@ -17,7 +17,7 @@ from dab_agents.solver.search import SEARCH, forget
 from dab_agents.solver.table import new_table
 from dab_env.batch import Batch, batch_records
 from dab_env.geometry import MAX_PLAYERS
-from dab_env.jit import Array, Record, inlined, kernel, new_record
+from dab_env.jit import Array, Record, inlined, int64, kernel, new_record
 from dab_env.rules import draw
 from dab_env.seeds import derive, draw_seeds, uniform
 from dab_train.advantages import set_targets
@@ -94,7 +94,7 @@ def _act(
         for position in range(count):
             encode(board, states[games[start + position]], encoder, inputs, position)
             safe_lines[games[start + position]] = encoder.chains.safe_lines
-        forward(weights, inputs, work, count, int(np.int64(states[0].players)))
+        forward(weights, inputs, work, count, int64(states[0].players))
         for position in range(count):
             game, seed = games[start + position], seeds[start + position]
             sample = samples[game, board.lines - states[game].lines_left]

@@ -4,7 +4,7 @@ import numpy as np
 
 from dab_agents.ppo.encoding import Inputs, encode
 from dab_env.geometry import MAX_LINES, MAX_PLAYERS
-from dab_env.jit import Array, Record, kernel
+from dab_env.jit import Array, Record, int64, kernel
 from dab_env.rules import draw, reset
 
 # A line's flags. Of the lines of one move, only the first carries labels.
@@ -47,7 +47,7 @@ def encode_samples(
     """Fills `inputs`, and the zeroed `move_flags` by sample and move. `state` gives the players."""
     for position in range(len(samples)):
         sample = samples[position]
-        reset(board, state, np.int64(state.players))  # type: ignore[arg-type]
+        reset(board, state, int64(state.players))
         for line in range(board.lines):
             if sample.flags[line] & DRAWN:
                 draw(board, state, line)

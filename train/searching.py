@@ -20,11 +20,13 @@ class Searcher:
     def __init__(self, nodes: int) -> None:
         self._nodes, self._worker = nodes, Worker(table_for(nodes), nodes)
 
-    def label(self, batch: Batch, samples: Array, weights: Weights, rng: np.random.Generator) -> None:
+    def label(
+        self, batch: Batch, samples: Array, weights: Weights, rng: np.random.Generator
+    ) -> None:
         """Marks the expert's line as the best, and takes its win chance for the value."""
         self._worker.use(weights, is_guided=True)
         for moves, row in zip(batch.moves, samples, strict=True):
-            plies = np.flatnonzero(row["status"] == PLAYED)[-PLIES:]
+            plies = np.flatnonzero((row["status"] == PLAYED) & (row["is_routine"] == 0))[-PLIES:]
             if len(plies) == 0:
                 continue
             ply = rng.choice(plies)
@@ -34,6 +36,8 @@ class Searcher:
             self._worker.forget()
             thinking = Thinking(game, [self._worker], Budget(np.inf, self._nodes), self._nodes)
             view, sample = thinking.conclude(thinking.rank()), row[ply]
-            sample["flags"][view.line] |= BEST | KEEPS_RESULT * (view.proven and view.win_chance > 0)
+            sample["flags"][view.line] |= BEST | KEEPS_RESULT * (
+                view.proven and view.win_chance > 0
+            )
             sample["wins"][:2] = view.win_chance, 1 - view.win_chance
             sample["status"], sample["nodes"] = LABELLED, self._nodes

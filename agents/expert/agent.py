@@ -12,7 +12,6 @@ from dab_agents.heuristic.hard import Hard
 from dab_agents.ppo.checkpoint import load_checkpoint
 from dab_agents.ppo.shipped import shipped_weights
 from dab_agents.solver.search import NO_LIMIT
-from dab_agents.solver.table import new_table
 from dab_env.batch import Batch
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
 from dab_env.files import AnyPath
@@ -24,7 +23,7 @@ from dab_env.seeds import draw_seeds
 MAX_SECONDS = 86_400
 MAX_THREADS = 256
 NODES_PER_SECOND = 3_000_000
-"""Roughly; it only decides from which position on the solver is tried."""
+"""Roughly; it only sizes memory, and decides from which position on the solver is tried."""
 _NETWORK_OFF = "off"
 
 
@@ -56,9 +55,12 @@ class Expert(Agent):
         )
         self._hard = Hard() if network == _NETWORK_OFF else None
         self._weights = None if network is None or self._hard else load_checkpoint(network).weights
-        most = nodes or NO_LIMIT
-        table = table_for(most)
-        self._workers = [Worker(table, most) for _ in range(threads if nodes is None else 1)]
+        threads = threads if nodes is None else 1
+        self._reach = nodes or int(self._seconds * threads * NODES_PER_SECOND) + 1
+        # Twice a move's worth, since the table and the trees carry over to the next.
+        table = table_for(2 * self._reach)
+        self._workers = [Worker(table, 2 * self._reach // threads) for _ in range(threads)]
+        self._is_ready = False
 
     def assess(self, game: Game) -> Assessment:
         """The line that the expert would draw, and the mover's chances."""
@@ -71,11 +73,12 @@ class Expert(Agent):
             lines[place] = self._assess(batch.game(game), int(seed), only_line=True).line
 
     def _assess(self, game: Game, seed: int, only_line: bool) -> Assessment:
-        start = time.perf_counter()
         for worker in self._workers:
             worker.use(self._weights or shipped_weights(game.size, game.players), not self._hard)
+        if not self._is_ready:
+            self._get_ready()
         if self._nodes is None:
-            budget = Budget(start + self._seconds, NO_LIMIT)
+            budget = Budget(time.perf_counter() + self._seconds, NO_LIMIT)
         else:
             budget = Budget(math.inf, self._nodes)
             self._workers[0].forget()
@@ -90,12 +93,21 @@ class Expert(Agent):
             _, chance, proven, _ = self._think(advanced, budget, seed)
         return Assessment(capture, chance, proven, {capture: chance})
 
+    def _get_ready(self) -> None:
+        """Loads every kernel and touches all memory, so that no later move pays for that."""
+        self._think(Game((1, 2)), Budget(math.inf, 1), 0)
+        for worker in self._workers:
+            worker.forget()
+        self._is_ready = True
+
     def _think(self, game: Game, budget: Budget, seed: int) -> Assessment:
-        nodes = self._nodes or self._seconds * len(self._workers) * NODES_PER_SECOND
-        thinking = Thinking(game, self._workers, budget, nodes)
+        thinking = Thinking(game, self._workers, budget, self._reach)
         if self._hard is None:
             return thinking.conclude(thinking.rank())
-        line, rng = self._hard.choose_batch(Batch.of(game), seeds=[seed]), np.random.default_rng(seed)
+        line, rng = (
+            self._hard.choose_batch(Batch.of(game), seeds=[seed]),
+            np.random.default_rng(seed),
+        )
         lines = [*line, *rng.permutation(game.safe_moves()), *rng.permutation(game.legal_moves())]
         return thinking.conclude(list(dict.fromkeys(map(int, lines))))
 

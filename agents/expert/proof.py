@@ -9,7 +9,7 @@ from dab_agents.ppo.inference import Workspace, forward
 from dab_agents.ppo.weights import Weights
 from dab_agents.solver.position import position_bound
 from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET, SEARCH, record_result
-from dab_env.jit import Array, Record, inlined, kernel
+from dab_env.jit import Array, Record, inlined, int64, kernel
 
 NODES_PER_PASS = 150
 """A forward pass takes about as long as this many of the solver's nodes, and counts as that."""
@@ -65,15 +65,11 @@ def prove(
     result = OUT_OF_BUDGET if found == OUT_OF_BUDGET else int(found >= need)
     if result == OUT_OF_BUDGET and search.nodes < limit:
         search.nodes += NODES_PER_PASS
-        encode(board, state, encoder, inputs, np.int64(0))  # type: ignore[arg-type]
-        forward(weights, inputs, work, np.int64(1), np.int64(2))  # type: ignore[arg-type]
+        encode(board, state, encoder, inputs, int64(0))
+        forward(weights, inputs, work, int64(1), int64(2))
         lines = prover.lines[state.lines_left]
-        for move in range(
-            list_moves(board, inputs, work.chances, np.int64(0), lines, prover.priors)
-        ):  # type: ignore[arg-type]
-            result = prove(
-                prover, table, board, state, weights, memory, np.int64(lines[move]), goal
-            )  # type: ignore[arg-type]
+        for move in range(list_moves(board, inputs, work.chances, int64(0), lines, prover.priors)):
+            result = prove(prover, table, board, state, weights, memory, int64(lines[move]), goal)
             if result != FALLS_SHORT:
                 break
         offered, _ = settle(board, state, search.chains, search.graphs[0])

@@ -18,7 +18,7 @@ from dab_agents.ppo.weights import Weights
 from dab_agents.solver.position import need_to_win, position_bound
 from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET
 from dab_env.geometry import MAX_LINES, MAX_PLAYERS
-from dab_env.jit import Array, Record, inlined, kernel, new_record
+from dab_env.jit import Array, Record, inlined, int64, kernel, new_record
 from dab_env.rules import win_share
 from dab_env.seeds import derive, mix
 
@@ -79,8 +79,7 @@ def new_tree(capacity: int) -> Tree:
 
 def clear_tree(tree: Tree) -> None:
     """Forgets every position."""
-    if tree.books.nodes:
-        tree.nodes.view(np.uint8)[:] = 0
+    tree.nodes.view(np.uint8)[:] = tree.edges.view(np.uint8)[:] = 0
     tree.books.nodes = tree.books.edges = 0
 
 
@@ -99,7 +98,7 @@ def find_node(tree: Tree, board: Record, state: Record) -> int:
         key = derive(key, state.scores[seat])
     for ply in range(board.lines - state.lines_left):
         key += derive(0, state.history[ply])
-    place = np.int64(key >> np.uint64(1)) % len(tree.nodes)
+    place = int64(key >> np.uint64(1)) % len(tree.nodes)
     while tree.nodes[place].status != EMPTY and tree.nodes[place].key != key:
         place = (place + 1) % len(tree.nodes)
     tree.nodes[place].key = key
@@ -206,10 +205,10 @@ def _descend(
             return place
         edge = tree.edges[index]
         edge.visits += 1
-        advance(board, state, encoder, np.int64(edge.line))  # type: ignore[arg-type]
+        advance(board, state, encoder, int64(edge.line))
         if edge.child == NO_CHILD:
             edge.child = find_node(tree, board, state)
-        place = np.int64(edge.child)  # type: ignore[assignment]
+        place = int64(edge.child)
 
 
 @inlined
@@ -249,12 +248,12 @@ def grow(
 ) -> bool:
     """Searches an advanced position for about `nodes`. False once there is no more to do."""
     encoder, inputs, work = memory
-    players, lines_left, stop = np.int64(state.players), state.lines_left, search.nodes + nodes
+    players, lines_left, stop = int64(state.players), state.lines_left, search.nodes + nodes
     root = find_node(tree, board, state)
     while search.nodes < stop:
         if tree.nodes[root].status == PROVEN or fullness(tree) >= 1:
             return False
-        waiting = np.int64(0)
+        waiting = int64(0)
         for _ in range(GROUP):
             path = tree.books.paths[waiting]
             place = _descend(tree, board, state, encoder, root, path)
@@ -265,16 +264,16 @@ def grow(
                 if place != root:
                     _try_to_prove(search, table, board, state, node)
                 if node.status == WAITING:
-                    encode(board, state, encoder, inputs, waiting)  # type: ignore[arg-type]
+                    encode(board, state, encoder, inputs, waiting)
                     for seat in range(players):
                         tree.books.scores[waiting, seat] = state.scores[seat]
                     waiting += 1
             if node.status == PROVEN:
-                _back_up(tree, path, players)  # type: ignore[arg-type]
+                _back_up(tree, path, players)
             rewind(board, state, lines_left)
         search.nodes += GROUP + waiting * NODES_PER_PASS // 2  # a pass is cheaper in a batch
-        forward(weights, inputs, work, waiting, players)  # type: ignore[arg-type]
+        forward(weights, inputs, work, waiting, players)
         for position in range(waiting):
-            _open(tree, board, memory, position, players)  # type: ignore[arg-type]
-            _back_up(tree, tree.books.paths[position], players)  # type: ignore[arg-type]
+            _open(tree, board, memory, position, players)
+            _back_up(tree, tree.books.paths[position], players)
     return True

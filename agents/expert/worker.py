@@ -80,7 +80,7 @@ class Worker:
     """Has its own tree and working memory, and shares the solver's table."""
 
     def __init__(self, table: Array, nodes: int) -> None:
-        positions = min(1 << max(nodes // 32, 1024).bit_length(), _TREE_POSITIONS)
+        positions = min(1 << max(nodes // 64, 1024).bit_length(), _TREE_POSITIONS)
         self._table, self._tree, self._prover = table, new_tree(positions), new_record(PROVER)
         self._search = self._prover.search
         self._memories: dict[int, Workspace] = {}

@@ -17,7 +17,7 @@ from dab_agents.solver.table import new_table
 from dab_env.batch import Batch, batch_records
 from dab_env.chains import CHAINS, NO_CHAIN, find_chains, open_ends
 from dab_env.geometry import MAX_BOXES, MAX_LINES
-from dab_env.jit import Array, Record, inlined, kernel, new_record
+from dab_env.jit import Array, Record, inlined, int64, kernel, new_record
 from dab_env.rules import draw, undraw
 
 SMALL_BOARD = 25
@@ -67,13 +67,13 @@ def _list_candidates(state: Record, memory: Record) -> int:
 @inlined
 def _counted_lead(board: Record, state: Record, memory: Record, line: int, effort: int) -> int:
     """The mover's final lead over the best of the others, by the count, if it draws `line`."""
-    players, seat = np.int64(state.players), state.to_move
+    players, seat = int64(state.players), state.to_move
     closed = draw(board, state, line)
     offered, kept = settle(board, state, memory.chooser.search.chains, memory.graphs[0])
     undraw(board, state)
-    rest = count_chains(memory.graphs, np.int64(0), players, effort)  # type: ignore[arg-type]
-    tally = takers_best(rest, offered, kept, players)  # type: ignore[arg-type]
-    tally = tally + closed if closed else for_previous_seat(tally, players)  # type: ignore[arg-type]
+    rest = count_chains(memory.graphs, int64(0), players, effort)
+    tally = takers_best(rest, offered, kept, players)
+    tally = tally + closed if closed else for_previous_seat(tally, players)
     rival = 0
     for later in range(1, players):
         rival = max(rival, state.scores[(seat + later) % players] + boxes_of(tally, later))
@@ -92,7 +92,7 @@ def hard_line(board: Record, state: Record, memory: Record, table: Array, seed: 
     safe_lines = memory.chains.safe_lines
     horizon = PERFECT_FROM_SAFE_LINES if board.boxes <= SMALL_BOARD else 0
     if state.players == 2 and safe_lines <= horizon and state.lines_left <= MAX_LINES_LEFT:
-        line = perfect_line(board, state, chooser, table, np.int64(SOLVER_NODES))  # type: ignore[arg-type]
+        line = perfect_line(board, state, chooser, table, int64(SOLVER_NODES))
         if line != NO_LINE:
             return line
     line = chooser.order[0]

@@ -10,7 +10,7 @@ from dab_agents.solver.position import ANY_LINE, exact_value, line_bound
 from dab_agents.solver.search import OUT_OF_BUDGET, SEARCH, forget
 from dab_env.chains import find_chains, gift, is_inner_line
 from dab_env.geometry import MAX_LINES
-from dab_env.jit import Array, Record, inlined, kernel
+from dab_env.jit import Array, Record, inlined, int64, kernel
 from dab_env.rules import fewest_open_sides
 from dab_env.seeds import below
 
@@ -77,7 +77,7 @@ def perfect_line(board: Record, state: Record, chooser: Record, table: Array, no
         part = table[:entries]
         forget(search, part)
         search.nodes, search.limit = 0, budget
-        value = exact_value(search, part, board, state, np.int64(ANY_LINE), np.int64(0))  # type: ignore[arg-type]
+        value = exact_value(search, part, board, state, int64(ANY_LINE), int64(0))
         for place in range(0 if value == OUT_OF_BUDGET else state.lines_left):
             line = int(chooser.order[place])
             found = line_bound(search, part, board, state, line, value)

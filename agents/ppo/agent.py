@@ -14,7 +14,7 @@ from dab_env.batch import Batch, batch_records
 from dab_env.errors import SettingError
 from dab_env.files import AnyPath
 from dab_env.game import Game
-from dab_env.jit import Array, Record, kernel
+from dab_env.jit import Array, Record, int64, kernel
 from dab_env.seeds import below, uniform
 
 _TIE = 1e-5  # logits this close differ only by rounding, as those of symmetric moves do
@@ -66,7 +66,7 @@ def network_lines(
         count = min(GROUP, len(states) - start)
         for position in range(count):
             encode(board, states[start + position], encoder, inputs, position)
-        forward(weights, inputs, work, count, int(np.int64(states[0].players)))
+        forward(weights, inputs, work, count, int64(states[0].players))
         for position in range(count):
             seed = seeds[start + position]
             lines[start + position] = pick_line(board, inputs, work, position, temperature, seed)

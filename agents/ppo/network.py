@@ -44,7 +44,7 @@ class _SumRows(torch.autograd.Function):
         return gather.bags.sums(table, scales)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return context.gather.transposed.sums(gradient.contiguous(), context.scales), None, None
 
 

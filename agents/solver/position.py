@@ -1,10 +1,8 @@
 """Exact answers about real positions, which may be in the middle of a capture."""
 
-import numpy as np
-
 from dab_agents.graph import settle
 from dab_agents.solver.search import OUT_OF_BUDGET, bound
-from dab_env.jit import Array, Record, inlined, kernel
+from dab_env.jit import Array, Record, inlined, int64, kernel
 from dab_env.rules import draw, undraw
 
 ANY_LINE = -1
@@ -13,7 +11,7 @@ ANY_LINE = -1
 @inlined
 def _graph_bound(search: Record, table: Array, need: int) -> int:
     need += (need + search.graphs[0].boxes) & 1
-    return bound(search, table, np.int64(0), need)  # type: ignore[arg-type]
+    return bound(search, table, int64(0), need)
 
 
 @kernel

@@ -21,7 +21,7 @@ from dab_agents.solver.table import new_table
 from dab_env.batch import Batch, batch_records
 from dab_env.errors import DabError, SettingError, whole_number
 from dab_env.game import Game, records_of
-from dab_env.jit import Array, Record, kernel, new_record
+from dab_env.jit import Array, Record, int64, kernel, new_record
 
 Answer = TypeVar("Answer")
 
@@ -67,7 +67,7 @@ def _solve_each(
     for game in range(len(states)):
         search.limit = search.nodes + nodes
         state = states[game]
-        value = exact_value(search, table, board, state, np.int64(ANY_LINE), np.int64(0))  # type: ignore[arg-type]
+        value = exact_value(search, table, board, state, int64(ANY_LINE), int64(0))
         solved[game] = value != OUT_OF_BUDGET and lines_reaching(
             search, table, board, state, value, best[game]
         )

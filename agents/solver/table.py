@@ -12,7 +12,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from dab_env.errors import SettingError
-from dab_env.jit import Array, inlined
+from dab_env.jit import Array, inlined, int64
 
 WAYS = 4
 MAX_MEGABYTES = 16_384
@@ -62,7 +62,7 @@ def look_up(table: Array, key: Any) -> tuple[int, int]:
     for way in range(WAYS):
         entry = table[bucket + np.uint64(way)]
         found = entry if (entry ^ key) >> _CHECK_SHIFT == 0 else found
-    bounds = np.int64(found)
+    bounds = int64(found)
     return int(bounds & 255) - _UNKNOWN, _UNKNOWN - int(bounds >> 8 & 255)
 
 
@@ -74,8 +74,8 @@ def store(table: Array, key: Any, lower: int, upper: int, effort: int) -> None:
     for way in range(WAYS):
         place = bucket + np.uint64(way)
         entry = table[place]
-        cost = -1 if (entry ^ key) >> _CHECK_SHIFT == 0 else np.int64(entry) >> 16 & 31
+        cost = -1 if (entry ^ key) >> _CHECK_SHIFT == 0 else int64(entry) >> 16 & 31
         target = place if cost < least else target
-        least = min(cost, least)  # type: ignore[assignment]
+        least = min(cost, least)
     fields = lower + _UNKNOWN | _UNKNOWN - max(upper, 2 - _UNKNOWN) << 8 | min(effort, 31) << 16
     table[target] = key >> _CHECK_SHIFT << _CHECK_SHIFT | np.uint64(fields)

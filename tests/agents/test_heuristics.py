@@ -40,7 +40,9 @@ def corridors(*lengths, players=2):
 
 
 @pytest.mark.parametrize("name", EVERYONE)
-@pytest.mark.parametrize(("size", "players"), [((1, 1), 2), ((2, 5), 3), ((4, 4), 4), ((12, 12), 2)])
+@pytest.mark.parametrize(
+    ("size", "players"), [((1, 1), 2), ((2, 5), 3), ((4, 4), 4), ((12, 12), 2)]
+)
 def test_any_position_gets_a_legal_line_and_is_left_alone(name, size, players):
     agent = make_agent(name, seed=0)
     for seed, share in enumerate([1, 0.6, 0.5, 0.45, 0.3, 0.1, 0]):

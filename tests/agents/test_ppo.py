@@ -40,7 +40,9 @@ def test_the_kernel_and_torch_compute_the_same_network(players):
     made = weights()
     encoder, inputs, work = new_workspace(32)
     sizes = [(1, 1), (3, 3), (5, 5), (4, 7), (12, 12)]
-    games = [position(size, 3 + 9 * seed, seed, players, seed % 3) for seed, size in enumerate(sizes * 3)]
+    games = [
+        position(size, 3 + 9 * seed, seed, players, seed % 3) for seed, size in enumerate(sizes * 3)
+    ]
     for index, game in enumerate(games):
         encode(*records_of(game), encoder, inputs, index)
     forward(made, inputs, work, len(games), players)

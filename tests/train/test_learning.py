@@ -24,7 +24,7 @@ from dab_train.state import first_state
 
 
 def trajectory(*steps):
-    """One game's samples from (status, mover, scores, margins, wins), the last two from the mover."""
+    """A game's samples from (status, mover, scores, margins, wins); the last two by the mover."""
     samples = np.zeros((1, len(steps)), SAMPLE)
     for sample, (status, mover, *vectors) in zip(samples[0], steps, strict=True):
         sample["status"], sample["to_move"] = status, mover
@@ -75,7 +75,7 @@ def test_an_exact_value_or_a_cut_ends_the_trace(status, finished):
 def rollout(**settings):
     config = TrainConfig(width=16, rounds=1, **settings)
     state = first_state(config)
-    return Actor(config).play(Order(state.weights, [state.weights], state.pool.shares(), 12, (1,)))
+    return Actor(config).play(Order(state.weights, [state.weights], state.pool.shares(), 40, (1,)))
 
 
 def values_of(sample, size):

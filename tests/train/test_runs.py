@@ -28,7 +28,9 @@ SAVING_OFTEN = "import dab_train.trainer as t; t.SECONDS_BETWEEN_SAVES = 0"
 
 
 def assert_same_weights(first, second):
-    for one, other in zip(load_checkpoint(first).weights, load_checkpoint(second).weights, strict=True):
+    for one, other in zip(
+        load_checkpoint(first).weights, load_checkpoint(second).weights, strict=True
+    ):
         np.testing.assert_array_equal(one, other)
 
 
@@ -176,7 +178,8 @@ def start_ranks(count, *arguments):
     return [
         subprocess.Popen(
             [sys.executable, "-c", script, *map(str, arguments)],
-            env=os.environ | (group | {"RANK": str(rank), "WORLD_SIZE": str(count)} if count > 1 else {}),
+            env=os.environ
+            | (group | {"RANK": str(rank), "WORLD_SIZE": str(count)} if count > 1 else {}),
         )
         for rank in range(count)
     ]
@@ -193,7 +196,9 @@ def test_after_kill_9_a_run_resumes_to_the_same_weights(tmp_path, ranks):
     doomed[-1].kill()
     assert all(each.wait(300) != 0 for each in doomed)
     assert load_run(tmp_path / "run").progress < 1
-    assert [each.wait(300) for each in start_ranks(ranks, "--resume", tmp_path / "run")] == [0] * ranks
+    assert [each.wait(300) for each in start_ranks(ranks, "--resume", tmp_path / "run")] == [
+        0
+    ] * ranks
     assert_same_weights(tmp_path / "whole", tmp_path / "run")
 
 
