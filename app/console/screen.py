@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.text import Text
@@ -13,6 +16,7 @@ from dab_env.render.text import board_text
 from dab_env.terminal import printable
 
 _LONGEST_ECHO = 200
+_WAKE_SECONDS = 0.25
 
 
 class Screen:
@@ -37,7 +41,8 @@ class Screen:
     def ask(self, prompt: str) -> str | None:
         """The next line of input, or None at its end."""
         try:
-            answer = None if sys.stdin is None else input(printable(prompt))
+            with _waking_for_signals():
+                answer = None if sys.stdin is None else input(printable(prompt))
         except EOFError:
             answer = None
         if answer is None or not self._is_typed_at:
@@ -53,3 +58,18 @@ class Screen:
         looks = SEATS[seat]
         symbol = looks.ascii_symbol if self.ascii_only else looks.symbol
         return Text(f"{symbol} {printable(label or looks.name)}", looks.color)
+
+
+@contextlib.contextmanager
+def _waking_for_signals() -> Iterator[None]:
+    """`input` sleeps through a Ctrl-C that lands between its prompt and its read, unless woken."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
+        yield
+        return
+    usual_handler = signal.signal(signal.SIGALRM, lambda *_: None)
+    usual_timer = signal.setitimer(signal.ITIMER_REAL, _WAKE_SECONDS, _WAKE_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *usual_timer)
+        signal.signal(signal.SIGALRM, usual_handler)

@@ -175,7 +175,7 @@ def test_an_ascii_terminal_without_colour_and_ctrl_c():
         while b"leave>" not in shown:
             shown += os.read(terminal, 4096)
         process.send_signal(signal.SIGINT)
-        assert (process.wait(), process.stderr.read()) == (130, b"")
+        assert (process.wait(timeout=60), process.stderr.read()) == (130, b"")
     os.close(terminal)
     assert b"| X #" in shown
     assert shown.isascii()
