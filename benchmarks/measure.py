@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 Clock = Callable[[], float]
 
@@ -39,6 +40,12 @@ def peak_megabytes_of(command: Sequence[str]) -> float:
     # A child's peak starts at its parent's size, so a small process in between does the measuring.
     output = subprocess.check_output([sys.executable, __file__, *command], text=True)
     return float(output)
+
+
+def describe(standing: Any) -> tuple[str, str]:
+    """A tournament standing's win rate with its interval, and its win rates by seat."""
+    rate, seats = standing.win_rate, " ".join(f"{share:.0%}" for share in standing.by_seat)
+    return f"{rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%})", seats
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

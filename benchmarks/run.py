@@ -11,6 +11,8 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 HELPERS = {"measure", "run"}
+LONG = {"ablation", "expert"}
+"""Run only when they are named."""
 
 
 def benchmarks() -> list[str]:
@@ -31,8 +33,12 @@ def machine() -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     known = benchmarks()
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; by default all")
-    names = parser.parse_args().names or known
+    parser.add_argument(
+        "names",
+        nargs="*",
+        help=f"any of {', '.join(known)}; by default all but {' and '.join(sorted(LONG))}",
+    )
+    names = parser.parse_args().names or [name for name in known if name not in LONG]
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no benchmark is called {unknown[0]!r}: choose from {', '.join(known)}")
 

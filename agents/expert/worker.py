@@ -1,6 +1,7 @@
 """One thread's share of the expert's thinking: kernels run in slices, so that budgets hold."""
 
 import dataclasses
+import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -31,6 +32,7 @@ SLICE = 10_000
 """Nodes between two looks at the clock: a few milliseconds."""
 GUIDED_FROM = 11
 """The depth from which a forward pass saves the solver more than it costs."""
+_LONGEST_SLICE = 1_000_000
 _TABLE_MB = 64
 _TREE_POSITIONS = 1 << 17
 
@@ -146,8 +148,11 @@ class Worker:
 
     def _in_slices(self, question: Callable[[], int], budget: Budget) -> int | None:
         """Each slice starts again from the top, and finds its predecessors' work in the table."""
+        size = SLICE
         while budget:
-            self._search.nodes, self._search.limit = 0, min(SLICE, budget.nodes)
+            self._search.nodes, self._search.limit = 0, min(size, budget.nodes)
+            if budget.deadline == math.inf:
+                size = min(2 * size, _LONGEST_SLICE)  # so that even a full table cannot stall it
             answer = question()
             budget.spend(int(self._search.nodes) + 1)
             if answer != OUT_OF_BUDGET:

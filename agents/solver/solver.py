@@ -26,6 +26,7 @@ from dab_env.jit import Array, Record, int64, kernel, new_record
 Answer = TypeVar("Answer")
 
 _NODES_IN_THIS_THREAD = 10_000  # a few milliseconds, after which Ctrl-C and the clock matter
+_SMALL_TURNS = 10  # lines left less boxes left
 _SMALL_TABLE_MB = 0.5
 _DEFAULT_TABLE_MB = 64
 
@@ -209,7 +210,7 @@ def solve(
     There is no budget unless `nodes` or `seconds` is given; past it, OutOfBudget is raised.
     """
     # A large table takes longer to bring into memory than a small position takes to solve.
-    is_small = game.lines_left <= 32
+    is_small = game.lines_left - game.owners.count(None) <= _SMALL_TURNS
     return Solver(_SMALL_TABLE_MB if is_small else _DEFAULT_TABLE_MB).solve(
         game, moves, nodes, seconds
     )
