@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -13,6 +14,8 @@ from dab_env.errors import SettingError
 __all__ = ["AnyPath", "atomic_file", "check_writable", "write_atomically"]
 
 AnyPath: TypeAlias = str | os.PathLike[str]
+
+_STANDARD_STREAMS = {Path("/dev/stdout"): 1, Path("/dev/stderr"): 2}
 
 
 def write_atomically(path: AnyPath, content: str | bytes) -> None:
@@ -28,7 +31,10 @@ def atomic_file(path: AnyPath) -> Iterator[BinaryIO]:
     Missing folders are made. A pipe or a device, such as /dev/stdout, is written directly.
     """
     if _is_stream(Path(path)):
-        with Path(path).open("wb") as stream:
+        # Opening a redirected standard stream anew would overwrite what else is printed to it.
+        descriptor = _STANDARD_STREAMS.get(Path(path))
+        sys.stdout.flush()
+        with os.fdopen(os.dup(descriptor), "wb") if descriptor else Path(path).open("wb") as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))
@@ -72,7 +78,7 @@ def check_writable(path: AnyPath, overwrite: bool = True) -> None:
 
 
 def _is_stream(path: Path) -> bool:
-    return path.is_fifo() or path.is_char_device()
+    return path in _STANDARD_STREAMS or path.is_fifo() or path.is_char_device()
 
 
 def _draft_in(folder: Path) -> Path:

@@ -32,6 +32,7 @@ SLICE = 10_000
 """Nodes between two looks at the clock: a few milliseconds."""
 GUIDED_FROM = 11
 """The depth from which a forward pass saves the solver more than it costs."""
+_LEAST_SEARCH = 200  # more than opening the root takes
 _LONGEST_SLICE = 1_000_000
 _TABLE_MB = 64
 _TREE_POSITIONS = 1 << 17
@@ -107,7 +108,7 @@ class Worker:
         return after
 
     def search(self, game: Game, budget: Budget) -> dict[int, Opinion]:
-        """Grows the tree from an advanced position, at least enough to have the priors."""
+        """Grows the tree from an advanced position, at least enough to value the best line."""
         board, state = records_of(game.copy())
         tree = self._tree
         root = tree.nodes[find_node(tree, board, state)]
@@ -117,7 +118,8 @@ class Worker:
         elif root["status"] == PROVEN and root["edge_count"] == 0:
             root["status"] = EMPTY  # proven as a leaf, so it has no moves yet
         while True:
-            self._search.nodes, nodes = 0, max(min(SLICE // 2, budget.nodes), 1) if budget else 1
+            self._search.nodes = 0
+            nodes = max(min(SLICE // 2, budget.nodes) if budget else 0, _LEAST_SEARCH)
             goes_on = grow(
                 tree, self._search, self._table, board, state, self._weights, self._memory, nodes
             )

@@ -8,36 +8,6 @@ from dab_env.game import Game
 
 _LONGEST_THOUGHT = 1.0
 _SHORTEST_THOUGHT = 0.01
-_FEWEST_NODES = 30_000
-
-
-class Estimator:
-    """An expert that thinks for `seconds`, but never answers before it has searched."""
-
-    def __init__(self, seconds: float) -> None:
-        self._timed = Expert(seed=0, seconds=max(_SHORTEST_THOUGHT, seconds))
-        self._untimed = Expert(seed=0, nodes=_FEWEST_NODES)
-        self._is_warm = False
-
-    def assess(self, game: Game) -> Assessment:
-        """The expert's choice, and the mover's chances."""
-        if not self._is_warm:  # Loading or compiling the kernels is not charged to the budget.
-            self._untimed.assess(game)
-            self._is_warm = True
-        view = self._timed.assess(game)
-        return view if view.line in view.line_chances else self._untimed.assess(game)
-
-    def chance_after(self, game: Game, line: int) -> float:
-        """The mover's chance after a line that the search skipped as forced, equal or hopeless."""
-        seat, game = game.to_move, game.copy()
-        game.play(line)
-        # An assessment gives only the mover's chance, so with three or more play round to `seat`.
-        while game.players > 2 and game.to_move != seat and not game.over:
-            game.play(self._timed.choose(game))
-        if game.over:
-            return (seat in game.winners) / len(game.winners)
-        chance = self.assess(game).win_chance
-        return chance if game.to_move == seat else 1 - chance
 
 
 def estimate(
@@ -58,19 +28,34 @@ def estimate(
         skimmer = _sharing(seconds / 2, len(lines) * (last.players - 1))
         estimates[len(earlier)] = _covering(lines, view, last, skimmer)
     if unsolved:
-        estimator, moves = _sharing(seconds, len(unsolved)), last.moves
+        expert, moves = _sharing(seconds, len(unsolved)), last.moves
         for played in reversed(unsolved):
             game = positions[played]
             progress(f"Estimating the position with {game.lines_left} lines left")
-            estimates[played] = _covering([moves[played]], estimator.assess(game), game, estimator)
+            estimates[played] = _covering([moves[played]], expert.assess(game), game, expert)
     return estimates
 
 
-def _sharing(seconds: float, positions: int) -> Estimator:
-    return Estimator(min(_LONGEST_THOUGHT, seconds / positions))
+def _sharing(seconds: float, positions: int) -> Expert:
+    return Expert(
+        seed=0, seconds=min(max(seconds / positions, _SHORTEST_THOUGHT), _LONGEST_THOUGHT)
+    )
 
 
-def _covering(lines: list[int], view: Assessment, game: Game, estimator: Estimator) -> Estimated:
+def _covering(lines: list[int], view: Assessment, game: Game, expert: Expert) -> Estimated:
     skipped = (line for line in lines if line not in view.line_chances)
-    chances = view.line_chances | {line: estimator.chance_after(game, line) for line in skipped}
+    chances = view.line_chances | {line: _chance_after(expert, game, line) for line in skipped}
     return Estimated(view.win_chance, view.line, chances)
+
+
+def _chance_after(expert: Expert, game: Game, line: int) -> float:
+    """The mover's chance after a line that the search skipped as forced, equal or hopeless."""
+    seat, game = game.to_move, game.copy()
+    game.play(line)
+    # An assessment gives only the mover's chance, so with three or more play round to `seat`.
+    while game.players > 2 and game.to_move != seat and not game.over:
+        game.play(expert.choose(game))
+    if game.over:
+        return (seat in game.winners) / len(game.winners)
+    chance = expert.assess(game).win_chance
+    return chance if game.to_move == seat else 1 - chance

@@ -64,10 +64,11 @@ def test_in_a_lost_game_it_leaves_the_fewest_winning_replies():
     assert traps >= 2
 
 
-def test_beyond_the_solver_it_gives_estimates():
+@pytest.mark.parametrize("budget", [{"nodes": 50_000}, {"nodes": 1}, {"seconds": 1e-9}])
+def test_beyond_the_solver_it_gives_estimates_however_small_the_budget(budget):
     for players in (2, 3):
         game = Game(5, players, moves=[0, 7])
-        view = Expert(seed=0, nodes=50_000).assess(game)
+        view = Expert(seed=0, **budget).assess(game)
         assert not view.proven
         assert 0 < view.win_chance == view.line_chances[view.line] < 1
         assert set(view.line_chances) <= set(game.legal_moves())

@@ -1,5 +1,6 @@
 import errno
 import os
+import sys
 
 import pytest
 
@@ -59,3 +60,11 @@ def test_a_path_is_checked_without_changing_anything(tmp_path, name, complaint):
     with pytest.raises(SettingError, match=complaint):
         check_writable(tmp_path / name, overwrite=False)
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_redirected_standard_stream_keeps_its_other_output(capfd, stream):
+    print("before", file=getattr(sys, stream))
+    write_atomically(f"/dev/{stream}", "middle\n")
+    print("after", file=getattr(sys, stream))
+    assert "".join(capfd.readouterr()) == "before\nmiddle\nafter\n"
