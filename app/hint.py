@@ -41,9 +41,9 @@ def _exact_hint(game: Game, seconds: float) -> Hint | None:
 
 
 def _experts_hint(game: Game, seconds: float) -> Hint:
-    from dab_arena.analysis.estimating import Estimator
+    from dab_agents.expert import Expert
 
-    view = Estimator(seconds).assess(game)
+    view = Expert(seconds=seconds).assess(game)
     advice = f"Try {game.line_name(view.line)}."
     if view.proven and game.players == 2:
         outcome = {1.0: "win", 0.5: "draw", 0.0: "lose"}[view.win_chance]

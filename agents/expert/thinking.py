@@ -22,7 +22,7 @@ ALWAYS_SOLVED = 24
 """With this few lines, as on an empty 3×3 board, the solver needs no budget."""
 DEPTH_OF_A_MILLION_NODES = 20
 """The deepest position in which a million nodes sometimes prove a move."""
-SEARCH_SHARE = 0.15
+SEARCH_SHARE = 0.1
 """Of the budget, for ranking the moves before the solver takes over."""
 OPENING_SHARE = 0.1
 """Of the budget, in positions so early that more search changes nothing."""

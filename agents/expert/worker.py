@@ -30,7 +30,7 @@ from dab_env.jit import Array, new_record
 
 SLICE = 10_000
 """Nodes between two looks at the clock: a few milliseconds."""
-GUIDED_FROM = 11
+GUIDED_FROM = 15
 """The depth from which a forward pass saves the solver more than it costs."""
 _LEAST_SEARCH = 200  # more than opening the root takes
 _LONGEST_SLICE = 1_000_000
