@@ -1,4 +1,4 @@
-"""The expert's strength and timekeeping at half a second a move. It takes over an hour."""
+"""The expert's strength and timekeeping at half a second a move. It takes about an hour."""
 
 import random
 import time
@@ -15,8 +15,7 @@ EXPERT = "expert:seconds=0.5"
 SEED = 2002
 MATCHES = [
     (f"{EXPERT},network=off", 5, 2, 200),
-    ("exact:lines=38", 5, 2, 200),
-    ("exact:lines=40", 5, 2, 100),
+    ("exact:lines=38", 5, 2, 100),
     ("hard", 5, 2, 100),
     ("hard", 7, 2, 100),
     ("hard", 5, 3, 120),
