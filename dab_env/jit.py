@@ -98,16 +98,3 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small kernel that is folded into the kernels that call it."""
     return _compile(function, forceinline=True)
-
-
-def is_cached(compiled: Any) -> bool:
-    """Whether a kernel that Python calls can run without being compiled first."""
-    if compiled.signatures:
-        return True
-    function = compiled.py_func
-    source = Path(function.__code__.co_filename)
-    folder = _cache_folder(source)
-    if folder is None or compiled.stats.cache_path is None:
-        return False
-    indexes = Path(compiled.stats.cache_path).glob(f"{source.stem}.{function.__name__}-*.nbi")
-    return any(index.stat().st_mtime >= source.stat().st_mtime for index in indexes)

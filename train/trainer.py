@@ -10,16 +10,15 @@ from pathlib import Path
 
 import torch
 
+from dab_env.compiling import announcing_compilation
 from dab_env.errors import DabError
 from dab_env.files import AnyPath
-from dab_env.jit import is_cached
 from dab_train.config import TrainConfig
 from dab_train.folder import hold, load_run, save_run, unused_folder
 from dab_train.learner import choose_device
 from dab_train.loop import Loop
 from dab_train.ranks import Ranks, join_ranks
 from dab_train.report import Report
-from dab_train.samples import encode_samples
 from dab_train.state import RunState, first_state
 
 SECONDS_BETWEEN_SAVES = 30
@@ -92,9 +91,8 @@ def _follow(
     iterations: Iterator[dict[str, float]], folder: Path, state: RunState, quiet: bool
 ) -> None:
     """Reports each iteration, and saves at intervals and at the end."""
-    with contextlib.closing(Report(folder, state, quiet)) as report:
-        if not is_cached(encode_samples):
-            report.say("Compiling. This takes about a minute, and only the first time.")
+    report = Report(folder, state, quiet)
+    with contextlib.closing(report), announcing_compilation(report.say):
         saved = time.monotonic()
         for figures in iterations:
             report.update(state, figures)

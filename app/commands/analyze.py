@@ -12,11 +12,11 @@ import tyro
 from rich.console import Console
 
 from dab_app.commands.flag_types import BoardSize, File, Number
-from dab_app.compiling import announcing_compilation
 from dab_app.console.report import show_analysis
 from dab_app.console.screen import Screen
 from dab_arena.analysis import analyze
 from dab_env.command import parse_flags
+from dab_env.compiling import announcing_compilation
 from dab_env.errors import SettingError, whole_number
 from dab_env.files import check_writable, write_atomically
 from dab_env.game import Game

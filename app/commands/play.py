@@ -12,12 +12,12 @@ import tyro
 from dab_agents.agent import Agent
 from dab_agents.names import KINDS, make_agent
 from dab_app.commands.flag_types import NO_DEFAULT, BoardSize, File, Number, Switch
-from dab_app.compiling import announcing_compilation
 from dab_app.console.saving import Saver
 from dab_app.console.screen import Screen
 from dab_app.console.table import Table
 from dab_app.match import HUMAN, Match, Player
 from dab_env.command import parse_flags
+from dab_env.compiling import announcing_compilation
 from dab_env.errors import SettingError
 from dab_env.files import check_writable
 from dab_env.geometry import MAX_PLAYERS, check_players

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dab_agents.heuristic.simple import simple_lines
 from dab_app.web.limits import Limits
 from dab_env.command import parse_flags
+from dab_env.compiling import announcing_compilation
 from dab_env.errors import SettingError, whole_number
-from dab_env.jit import is_cached
 
 _WEB_EXTRA = ("fastapi", "platformdirs", "psutil", "segno", "uvicorn", "websockets")
 _SLOWEST_PACE = 10
@@ -61,9 +60,8 @@ def main(arguments: Sequence[str]) -> None:
         url=flags.url,
         warm_up=True,
     )
-    if not is_cached(simple_lines):
-        print("Compiling the rules. Only the first start takes this long.", file=sys.stderr)
-    compile_kernels()
+    with announcing_compilation(lambda notice: print(notice, file=sys.stderr)):
+        compile_kernels()
     # Numba leaves so many objects that a full collection would be a pause on every screen.
     gc.freeze()
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from rich.text import Text
 
 from dab_agents.agent import Agent
-from dab_app.compiling import announcing_compilation
 from dab_app.console.saving import Saver
 from dab_app.console.screen import Screen
 from dab_app.hint import hint
 from dab_app.match import Match, Move
+from dab_env.compiling import announcing_compilation
 from dab_env.errors import DabError
 
 HELP = """\
