@@ -14,6 +14,7 @@ from dab_agents.expert.tree import MARGIN_SHARE
 from dab_agents.expert.worker import SLICE, Budget, Opinion, Worker
 from dab_agents.solver.search import MAX_LINES_LEFT, NO_LIMIT
 from dab_env.game import Game
+from dab_env.waiting import wait_for
 
 Result = TypeVar("Result")
 
@@ -162,7 +163,8 @@ class Thinking:
             return [work(self._workers[0])]
         with ThreadPoolExecutor(len(self._workers)) as threads:
             try:
-                return list(threads.map(work, self._workers))
+                futures = [threads.submit(work, worker) for worker in self._workers]
+                return [wait_for(future).result() for future in futures]
             except BaseException:
                 self._budget.nodes = 0  # Ctrl-C: call the threads off
                 raise

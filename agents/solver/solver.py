@@ -1,9 +1,8 @@
 """The solver as Python sees it: checked questions, budgets, and Ctrl-C."""
 
 import math
-import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -22,6 +21,7 @@ from dab_env.batch import Batch, batch_records
 from dab_env.errors import DabError, SettingError, whole_number
 from dab_env.game import Game, records_of
 from dab_env.jit import Array, Record, int64, kernel, new_record
+from dab_env.waiting import wait_for
 
 Answer = TypeVar("Answer")
 
@@ -191,12 +191,9 @@ class Solver:
 
     def _interruptibly(self, work: Callable[[], Answer], seconds: float | None) -> Answer:
         """Kernels hear no clock or signal, so this thread listens while another works."""
-        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         with ThreadPoolExecutor(1) as pool:
             try:
-                future = pool.submit(work)
-                while not future.done() and (left := deadline - time.monotonic()) > 0:
-                    wait([future], min(left, 0.1))
+                future = wait_for(pool.submit(work), math.inf if seconds is None else seconds)
             finally:
                 self._search.limit = 0
             return future.result()

@@ -16,6 +16,7 @@ from dab_arena.tournaments.plan import Plan
 from dab_arena.tournaments.played import Played
 from dab_arena.tournaments.referee import Referee
 from dab_arena.tournaments.roster import Player, Roster
+from dab_env.waiting import wait_for
 
 _SECONDS_A_TASK = 0.5
 """Short enough that an interruption wastes little, and long enough to fill a batch."""
@@ -53,9 +54,9 @@ class Jobs:
         for task in self._tasks(done):
             running.append(self._threads.submit(self._run, task))
             if len(running) >= 2 * self._count:
-                yield running.popleft().result()
+                yield wait_for(running.popleft()).result()
         while running:
-            yield running.popleft().result()
+            yield wait_for(running.popleft()).result()
 
     def _tasks(self, done: Sequence[int]) -> Iterator[_Task]:
         """Line-ups take turns, so that progress is even."""

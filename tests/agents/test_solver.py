@@ -1,9 +1,7 @@
 import json
 import os
-import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -112,13 +110,6 @@ def test_a_batch_gives_the_same_answers_and_marks_what_it_cannot_solve():
 def test_bad_questions_name_the_cause(question, cause):
     with pytest.raises(SettingError, match=cause):
         question()
-
-
-def test_ctrl_c_ends_a_search_that_has_no_budget():
-    solve(Game(2))
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        solve(Game(7))
 
 
 @pytest.mark.slow

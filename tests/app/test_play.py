@@ -166,7 +166,6 @@ def test_an_ascii_terminal_without_colour_and_ctrl_c():
         stdout=child_end,
         stderr=subprocess.PIPE,
         env=environment,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         os.close(child_end)
         process.stdin.write(ONE_BOX.replace(" ", "–").encode())

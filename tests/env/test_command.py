@@ -1,7 +1,6 @@
 import ctypes
 import itertools
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -96,11 +95,7 @@ def test_ctrl_c_in_a_callback_from_c_is_not_lost(then_fails, capsys):
         for _ in range(3000):
             time.sleep(0.01)
 
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        assert run_command("x", compile_something) == 130
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    assert run_command("x", compile_something) == 130
     assert capsys.readouterr().err == ""
 
 

@@ -25,9 +25,7 @@ def test_it_listens_on_loopback_and_ctrl_c_stops_it_cleanly(command):
         workers = server.children()
         command.process.send_signal(signal.SIGINT)
         command.process.communicate(timeout=PATIENCE)
-    # A shell's background job passes on "ignore Ctrl-C", and then the stop counts as a normal one.
-    ignored = signal.getsignal(signal.SIGINT) is signal.SIG_IGN
-    assert command.process.returncode == (0 if ignored else 130)
+    assert command.process.returncode == 130
     assert "Traceback" not in command.errors.read_text()
     assert not any(worker.is_running() for worker in workers)
 
