@@ -17,8 +17,11 @@ LONGEST_REASON = 300
 
 _GRACE_SECONDS = 1
 _POLL_SECONDS = 0.1
-_WATCHDOG = 'read _; kill -s KILL -- "-$0" 2>/dev/null'
-"""Waits for its input to end, as it does however this process dies, and kills a process group."""
+_WATCHDOG = 'read pid && { read _; kill -s KILL -- "-$pid" 2>/dev/null; }; kill -s KILL 0'
+"""Waits for its input to end, as it does however this process dies, and kills its process group.
+
+It is told the program's pid too, since some, such as `timeout`, move to a group of their own.
+"""
 
 _Process = subprocess.Popen[bytes]
 _Lines = queue.SimpleQueue[bytes | None]
@@ -31,14 +34,7 @@ class Program:
     """
 
     def __init__(self, command: Sequence[str], quiet: bool) -> None:
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe if quiet else None, start_new_session=True
-        )
-        watchdog = None
-        if os.name == "posix":
-            guard = ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid)]
-            watchdog = subprocess.Popen(guard, stdin=pipe, start_new_session=True)
+        self._process, watchdog = _start(command, quiet)
         self._requests: _Lines = queue.SimpleQueue()
         self._answers: _Lines = queue.SimpleQueue()
         self.kill = weakref.finalize(self, _kill, self._process, watchdog, self._requests)
@@ -88,6 +84,26 @@ class Program:
         return f"{fate} ({words})" if words else fate
 
 
+def _start(command: Sequence[str], quiet: bool) -> tuple[_Process, _Process | None]:
+    """The program and its watchdog, which starts first so that no moment is unguarded."""
+    pipe = subprocess.PIPE
+    errors = pipe if quiet else None
+    if os.name != "posix":
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors), None
+    watchdog = subprocess.Popen(["/bin/sh", "-c", _WATCHDOG], stdin=pipe, process_group=0)
+    assert watchdog.stdin
+    try:
+        process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=errors, process_group=watchdog.pid
+        )
+        with contextlib.suppress(BrokenPipeError):  # It may have killed its whole group already.
+            os.write(watchdog.stdin.fileno(), b"%d\n" % process.pid)
+    except BaseException:
+        watchdog.communicate()
+        raise
+    return process, watchdog
+
+
 def _listen(process: _Process, last_words: deque[bytes]) -> None:
     if process.stderr:
         with process.stderr:
@@ -111,9 +127,9 @@ def _converse(process: _Process, requests: _Lines, answers: _Lines) -> None:
 def _kill(process: _Process, watchdog: _Process | None, requests: _Lines) -> None:
     requests.put(None)
     if watchdog:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        watchdog.kill()
+        for group in (process.pid, watchdog.pid):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
         watchdog.communicate()
     process.kill()
     process.wait()

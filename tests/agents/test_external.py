@@ -1,6 +1,8 @@
 import io
 import pickle
 import random
+import shlex
+import subprocess
 import sys
 
 import numpy as np
@@ -129,6 +131,21 @@ def test_a_failing_engine_forfeits_and_leaves_no_process(script, reason, tmp_pat
     name = shell_engine(f"sleep 600 >/dev/null & echo $$ $! >>{pids}; {script}")
     with make_agent(name) as engine, pytest.raises(Forfeit, match=reason):
         engine.choose(Game(3, moves=[0]))
+    assert_all_gone(pids)
+
+
+@pytest.mark.parametrize("regroup", ["pass", "os.setpgid(0, 0)", "os.setsid()"])
+@pytest.mark.parametrize("death", ["engine.close()", "os.kill(os.getpid(), 9)"])
+def test_an_engines_children_end_with_its_user_in_any_process_group(regroup, death, tmp_path):
+    pids = tmp_path / "pids"
+    script = f"sleep 600 & echo $$ $! >{pids}; read _; echo 0; wait"
+    program = f"import os; {regroup}; os.execlp('sh', 'sh', '-c', {script!r})"
+    name = "engine:" + shlex.join([sys.executable, "-c", program])
+    user = (
+        "import os; from dab_agents import make_agent; from dab_env import Game\n"
+        f"engine = make_agent({name!r}); print(engine.choose(Game(2)), flush=True); {death}"
+    )
+    assert subprocess.run([sys.executable, "-c", user], stdout=subprocess.PIPE).stdout == b"0\n"
     assert_all_gone(pids)
 
 
