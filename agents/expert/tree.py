@@ -25,6 +25,11 @@ from dab_env.seeds import derive, mix
 EMPTY, WAITING, OPEN, PROVEN = range(4)
 NO_CHILD = -1
 EXPLORATION = 0.6
+POLICY_ANCHOR = 0.05
+"""With three or four seats, the policy's weight never fades below this, however long the search.
+
+There is no one right way to play them, and best replies to imagined best replies miss real rivals.
+"""
 FIRST_VISIT_DOUBT = 0.1
 """An untried move is taken to be this much worse than its position."""
 PRIOR_FLOOR = 0.05
@@ -138,12 +143,13 @@ def is_lost(node: Record, seat: int) -> bool:
 
 
 @inlined
-def _select(tree: Tree, node: Record) -> int:
+def _select(tree: Tree, node: Record, players: int) -> int:
     """The edge with the best value plus bonus, or -1 if every one waits for the network."""
     visits = 1
     for edge in tree.edges[node.first_edge : node.first_edge + node.edge_count]:
         visits += edge.visits
-    scale, best, chosen = EXPLORATION * math.sqrt(visits), -math.inf, -1
+    scale = max(EXPLORATION * math.sqrt(visits), POLICY_ANCHOR * visits * (players > 2))
+    best, chosen = -math.inf, -1
     for index in range(node.first_edge, node.first_edge + node.edge_count):
         edge, value = tree.edges[index], node.value[node.mover] - FIRST_VISIT_DOUBT
         if edge.child != NO_CHILD:
@@ -200,7 +206,8 @@ def _descend(
     while True:
         path.nodes[path.length] = place
         path.length += 1
-        index = _select(tree, tree.nodes[place]) if tree.nodes[place].status == OPEN else -1
+        node = tree.nodes[place]
+        index = _select(tree, node, int64(state.players)) if node.status == OPEN else -1
         if index < 0:
             return place
         edge = tree.edges[index]
