@@ -7,6 +7,7 @@ from dab_arena import evaluate
 SEED = 2001
 MATCHES = [
     ("medium", "easy", 5, 2, 2000),
+    ("medium", "medium", 5, 4, 2400),
     *[("hard", against, 5, 2, 2000) for against in ("medium", "exact:lines=0", "exact:lines=32")],
     *[("hard", "medium", 5, players, 2400) for players in (3, 4)],
     *[("ppo", against, 3, 2, 2000) for against in ("hard", "exact:lines=24")],
