@@ -1,17 +1,24 @@
 """What every agent is: a choice of line for each game of a batch."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Protocol, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dab_env._internal.jit import Array
+from dab_env._internal.seeds import draw_seeds, generator
 from dab_env.batch import Batch
 from dab_env.errors import IllegalMoveError, SettingError
 from dab_env.game import Game
 from dab_env.geometry import Size
-from dab_env.jit import Array
-from dab_env.seeds import draw_seeds, generator
+
+
+class Chooser(Protocol):
+    """Anything that can play."""
+
+    def choose(self, game: Game, /) -> str | SupportsIndex:
+        """The line to draw, by number or name."""
 
 
 class Agent(ABC):

@@ -5,10 +5,13 @@ import importlib
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from dab_agents.agent import Agent
-from dab_env.errors import SettingError
+from dab_agents.agent import Agent, Chooser
+from dab_env.errors import SettingError, UnknownAgentError
+
+Player: TypeAlias = str | Chooser
+"""An agent's name, or any object with `choose(game)`."""
 
 
 class Kind(NamedTuple):
@@ -55,9 +58,30 @@ KINDS = {
 _OPTION = re.compile(r"\s*([a-z_]+)\s*=(.*)", re.IGNORECASE)
 
 
-def make_agent(name: str, seed: int | None = None) -> Agent:
-    """The agent with this name. One seed gives one sequence of choices."""
-    return build_agent(parse_name(name), seed)
+def make_agent(name: Player, seed: int | None = None) -> Agent:
+    """The agent with this name, or an object with `choose(game)` as an Agent.
+
+    One seed gives one sequence of choices.
+    """
+    if isinstance(name, str):
+        return build_agent(parse_name(name), seed)
+    if isinstance(name, type) or not callable(getattr(name, "choose", None)):
+        raise SettingError(f"{name!r} cannot play: give a name, or an object with choose(game)")
+    # Batches would pass over a subclass's own `choose`.
+    if isinstance(name, Agent) and getattr(name.choose, "__func__", None) is Agent.choose:
+        return name
+    from dab_agents.external.python import ObjectAgent
+
+    return ObjectAgent(name, display_name(name), seed)
+
+
+def display_name(player: Player) -> str:
+    """The name that a player is listed under unless it is given one."""
+    if isinstance(player, str):
+        kind, colon, rest = player.strip().partition(":")
+        return kind.strip().lower() + colon + rest
+    name = getattr(player, "name", None)
+    return name if name and isinstance(name, str) else type(player).__name__
 
 
 def parse_name(name: str) -> Name:
@@ -67,7 +91,7 @@ def parse_name(name: str) -> Name:
     if word not in KINDS:
         close = difflib.get_close_matches(word, KINDS, 1)
         guess = f" (did you mean {close[0]}?)" if close else ""
-        raise SettingError(f"unknown agent {name!r}{guess}: choose from {', '.join(KINDS)}")
+        raise UnknownAgentError(f"unknown agent {name!r}{guess}: choose from {', '.join(KINDS)}")
     return Name(word, _arguments(word, KINDS[word], rest))
 
 

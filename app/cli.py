@@ -57,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Loading Numba makes many lasting objects, and sweeping them is a sixth of the start-up time.
     gc.set_threshold(50_000)
     try:
-        from dab_env.command import run_command
+        from dab_app.commands.exit_status import run_command
     except KeyboardInterrupt:
         return 130
     return run_command(

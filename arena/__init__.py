@@ -5,8 +5,8 @@ if __name__ != "dab_arena":
     raise ImportError(f"import this folder as dab_arena, not as {__name__}")
 
 from dab_arena.estimates import Estimate
-from dab_arena.ratings import fit_ratings
-from dab_arena.tournaments.results import Results, Standing
+from dab_arena.tournaments.results.ratings import fit_ratings
+from dab_arena.tournaments.results.summary import Results, Standing
 from dab_arena.tournaments.run import evaluate, run_tournament
 
 __all__ = ["Estimate", "Results", "Standing", "evaluate", "fit_ratings", "run_tournament"]

@@ -172,7 +172,7 @@ async def load(url, server, rooms, seconds, is_relay):
         asyncio.TaskGroup() as group,
     ):
         await wait_until_compiled(server)
-        chores = [group.create_task(watch_memory(server, results))]
+        tasks = [group.create_task(watch_memory(server, results))]
         tables = {}
         for number in range(rooms):
             relayed = [{"code": str(number)}] * PLAYERS
@@ -182,7 +182,7 @@ async def load(url, server, rooms, seconds, is_relay):
             seats = [{}, {"computer": "expert"}]
             ticket = await post(http, "api/rooms", online=False, size=5, seats=seats)
             socket, has_moved = await enter(url, ticket, sockets), asyncio.Event()
-            chores.append(group.create_task(play_expert(socket, has_moved, results)))
+            tasks.append(group.create_task(play_expert(socket, has_moved, results)))
             await has_moved.wait()
             results.expert_lines = 0
         gc.collect()
@@ -194,8 +194,8 @@ async def load(url, server, rooms, seconds, is_relay):
                 for code, screens in tables.items()
             )
         )
-        for chore in chores:
-            chore.cancel()
+        for task in tasks:
+            task.cancel()
         server.kill()
     await asyncio.gather(*(socket.close() for socket in sockets))
     return results

@@ -8,12 +8,13 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import turn_based_aec_to_parallel_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
+from dab_env._internal.jit import Array
 from dab_env.episodes import RENDER_FPS, RENDER_MODES, Episodes, OnIllegal, Reward, Start, zero_sum
 from dab_env.errors import IllegalMoveError
 from dab_env.game import Game, states_of
 from dab_env.geometry import MAX_PLAYERS, Size
-from dab_env.jit import Array
 from dab_env.observations import Form
+from dab_env.rules import win_shares
 
 _SEAT_ARRAYS = [np.array([seat], np.int64) for seat in range(MAX_PLAYERS)]
 
@@ -116,8 +117,7 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
         if closed and self._episodes.rewards_boxes:
             self._pay(mover, {mover: closed})
         elif closed and game.over:
-            winners = [self.possible_agents[seat] for seat in game.winners]
-            self._pay(mover, dict.fromkeys(winners, 1 / len(winners)))
+            self._pay(mover, dict(zip(self.agents, win_shares(game.scores).tolist(), strict=True)))
         else:
             self._cumulative_rewards[mover] = 0.0
             self.rewards = dict.fromkeys(self.agents, 0.0)

@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dab_env._internal.jit import Array
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
 from dab_env.game import Game, copy_state, states_of
-from dab_env.geometry import Size, board_of, check_players, line_count, parse_size
-from dab_env.jit import Array, Record
+from dab_env.geometry import Board, Size, board_of, check_players, line_count, parse_size
 from dab_env.observations import Form, Observer
-from dab_env.rules import STATE, draw_each, reset_each
+from dab_env.rules import State, draw_each, reset_each, win_shares
 
 MAX_GAMES = 1_000_000
 
@@ -25,7 +25,7 @@ class Batch:
         self.rows, self.cols = parse_size(size)
         self.players = check_players(players)
         self.line_count = line_count(self.rows, self.cols)
-        self._states = np.zeros(whole_number("the number of games", count, 1, MAX_GAMES), STATE)
+        self._states = State.zeros(whole_number("the number of games", count, 1, MAX_GAMES))
         self._every_game = np.arange(len(self._states))
         self.reset()
 
@@ -152,9 +152,7 @@ class Batch:
 
     def win_shares(self) -> Array:
         """By game and seat, the part of first place that the scores so far give."""
-        leading = self.scores == self.scores.max(axis=1, keepdims=True)
-        shares: Array = leading / leading.sum(axis=1, keepdims=True)
-        return shares
+        return win_shares(self.scores)
 
     def _state_at(self, index: int) -> Array:
         index = whole_number("the game's number", index, 0, len(self) - 1)
@@ -166,8 +164,8 @@ class Batch:
         return view
 
 
-def batch_records(batch: Batch) -> tuple[Record, Array]:
-    """The batch's BOARD record and live array of STATE records, for kernels."""
+def batch_records(batch: Batch) -> tuple[Board, Array]:
+    """The batch's Board record and live array of State records, for kernels."""
     return board_of(batch.rows, batch.cols), batch._states
 
 

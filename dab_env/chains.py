@@ -6,8 +6,10 @@ junctions or the ground beside it, or belongs to exactly one chain.
 
 import numpy as np
 
-from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES
-from dab_env.jit import Record, inlined, kernel
+from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.structs import Struct, field
+from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, Board
+from dab_env.rules import State
 
 NO_CHAIN = -1
 OPEN_END = GROUND + 1
@@ -15,27 +17,28 @@ OPEN_END = GROUND + 1
 LOOP = GROUND + 2
 """In place of both ends of a closed ring."""
 
-CHAINS = np.dtype(
-    [
-        ("total", np.int64),
-        ("safe_lines", np.int64),
-        ("length", np.int16, (MAX_BOXES,)),
-        ("ends", np.uint8, (MAX_BOXES, 2)),  # a junction, GROUND, OPEN_END or LOOP; the least first
-        ("of_box", np.int16, (MAX_BOXES,)),
-        ("of_line", np.int16, (MAX_LINES,)),
-    ],
-    align=True,
-)
+
+class Chains(Struct):
+    """A position's chains and loops."""
+
+    total: int = field(np.int64)
+    safe_lines: int = field(np.int64)
+    length: Array = field(np.int16, MAX_BOXES)
+    ends: Array = field(
+        np.uint8, MAX_BOXES, 2
+    )  # a junction, GROUND, OPEN_END or LOOP; the least first
+    of_box: Array = field(np.int16, MAX_BOXES)
+    of_line: Array = field(np.int16, MAX_LINES)
 
 
 @inlined
-def across(board: Record, box: int, line: int) -> int:
+def across(board: Board, box: int, line: int) -> int:
     """The box, or GROUND, on the other side of one of `box`'s lines."""
     return int(board.line_boxes[line, 0]) + int(board.line_boxes[line, 1]) - box
 
 
 @inlined
-def _follow(board: Record, state: Record, chains: Record, box: int) -> int:
+def _follow(board: Board, state: State, chains: Chains, box: int) -> int:
     """Adds boxes to the newest chain in one direction from `box`, and returns what ends it."""
     chain = chains.total
     while True:
@@ -57,8 +60,8 @@ def _follow(board: Record, state: Record, chains: Record, box: int) -> int:
 
 
 @kernel
-def find_chains(board: Record, state: Record, chains: Record) -> None:
-    """Fills a CHAINS record for the position."""
+def find_chains(board: Board, state: State, chains: Chains) -> None:
+    """Fills a Chains record for the position."""
     for line in range(board.lines):
         chains.of_line[line] = NO_CHAIN
     for box in range(board.boxes):
@@ -80,19 +83,19 @@ def find_chains(board: Record, state: Record, chains: Record) -> None:
 
 
 @inlined
-def open_ends(chains: Record, chain: int) -> int:
+def open_ends(chains: Chains, chain: int) -> int:
     """At how many ends of a chain a box can be taken."""
     return int(chains.ends[chain, 0] == OPEN_END) + int(chains.ends[chain, 1] == OPEN_END)
 
 
 @inlined
-def is_loop(chains: Record, chain: int) -> bool:
+def is_loop(chains: Chains, chain: int) -> bool:
     """Whether the chain is a closed ring."""
     return bool(chains.ends[chain, 0] == LOOP)
 
 
 @inlined
-def gift(state: Record, chains: Record, chain: int) -> int:
+def gift(state: State, chains: Chains, chain: int) -> int:
     """How many boxes the next player can take once an unopened chain is opened."""
     boxes = int(chains.length[chain])
     junction = chains.ends[chain, 0]
@@ -108,14 +111,14 @@ def gift(state: Record, chains: Record, chain: int) -> int:
 
 
 @inlined
-def is_inner_line(board: Record, chains: Record, line: int) -> bool:
+def is_inner_line(board: Board, chains: Chains, line: int) -> bool:
     """Whether both boxes beside a chain's line are in that chain, as for the middle of a pair."""
     first, second = board.line_boxes[line, 0], board.line_boxes[line, 1]
     return bool(second != GROUND and chains.of_box[first] == chains.of_box[second])
 
 
 @inlined
-def handback(chains: Record, chain: int) -> int:
+def handback(chains: Chains, chain: int) -> int:
     """The boxes that a double-cross in this chain would leave now: 2, 4, or 0 if there is none."""
     kept = 2 * open_ends(chains, chain)
     return kept if chains.length[chain] == kept else 0

@@ -6,10 +6,10 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 import gymnasium
 import numpy as np
 
+from dab_env._internal.jit import Array
 from dab_env.errors import SettingError, one_of
 from dab_env.game import Game
 from dab_env.geometry import Size
-from dab_env.jit import Array
 from dab_env.observations import Form, Observer
 
 Reward: TypeAlias = Literal["win", "boxes"]

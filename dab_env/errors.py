@@ -17,8 +17,16 @@ class SettingError(DabError):
     """A size, player count, agent name, option or path that cannot be used."""
 
 
+class UnknownAgentError(SettingError):
+    """A name that is no kind of agent."""
+
+
 class NotationError(DabError):
     """Text or a number that names no line of this board."""
+
+
+class OffBoardError(NotationError):
+    """A line that only a larger board has."""
 
 
 class IllegalMoveError(DabError):

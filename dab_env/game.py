@@ -5,14 +5,14 @@ from typing import NamedTuple, Self, SupportsIndex
 
 import numpy as np
 
-from dab_env.chains import CHAINS, LOOP, OPEN_END, find_chains
+from dab_env._internal.jit import Array, kernel
+from dab_env.chains import LOOP, OPEN_END, Chains, find_chains
 from dab_env.errors import IllegalMoveError, SettingError
-from dab_env.geometry import Size, board_of, check_players, line_count, parse_size
-from dab_env.jit import Array, Record, kernel, new_record
+from dab_env.geometry import Board, Size, board_of, check_players, line_count, parse_size
 from dab_env.notation import line_name, parse_line
-from dab_env.rules import NOBODY, STATE, draw, reset, undraw
+from dab_env.rules import NOBODY, State, draw, reset, undraw
 
-_STATE_RECORD = np.dtype((np.record, STATE))
+_STATE_RECORD = np.dtype((np.record, State.dtype))
 
 
 class Chain(NamedTuple):
@@ -37,7 +37,7 @@ class Game:
         self.rows, self.cols = parse_size(size)
         self.players = check_players(players)
         self._board = board_of(self.rows, self.cols)
-        self._boards, self._states = self._board.base, np.zeros(1, STATE)
+        self._boards, self._states = self._board.base, State.zeros(1)
         self._state = self._states.view(_STATE_RECORD)[0]
         # Plain views are several times quicker to read than a record's attributes.
         self._drawn = self._states["drawn"][0, : line_count(self.rows, self.cols)]
@@ -87,7 +87,7 @@ class Game:
 
     def chains(self) -> list[Chain]:
         """Every chain and loop, however short."""
-        found = new_record(CHAINS)
+        found = Chains.new()
         find_chains(self._board, self._state, found)
         of_box, of_line = found.of_box[: self.rows * self.cols], found.of_line[: self.line_count]
         return [
@@ -164,19 +164,19 @@ class Game:
         return f"Game(size={self.size}, players={self.players}, moves={self.moves})"
 
 
-def records_of(game: Game) -> tuple[Record, Record]:
-    """The game's live BOARD and STATE records, for kernels."""
+def records_of(game: Game) -> tuple[Board, State]:
+    """The game's live Board and State records, for kernels."""
     return game._board, game._state
 
 
 def states_of(game: Game) -> Array:
-    """The game's live STATE record as an array of one, for kernels that take a batch."""
+    """The game's live State record as an array of one, for kernels that take a batch."""
     return game._states
 
 
 def copy_state(source: Array, targets: Array) -> None:
-    """Copies an array of one STATE record over `targets`, as bytes: NumPy goes field by field."""
-    targets.view(np.uint8).reshape(-1, STATE.itemsize)[:] = source.view(np.uint8)
+    """Copies an array of one State record over `targets`, as bytes: NumPy goes field by field."""
+    targets.view(np.uint8).reshape(-1, State.dtype.itemsize)[:] = source.view(np.uint8)
 
 
 # Python passes a kernel an array of one record ten times as quickly as the record itself.

@@ -10,8 +10,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from dab_env._internal.jit import Array
+from dab_env._internal.structs import Struct, field
 from dab_env.errors import SettingError, whole_number
-from dab_env.jit import Array, Record, new_record
 
 MAX_SIDE = 12
 MAX_BOXES = MAX_SIDE * MAX_SIDE
@@ -23,17 +24,19 @@ GROUND = MAX_BOXES
 Size: TypeAlias = int | str | Sequence[int]
 Dot: TypeAlias = tuple[int, int]
 
-BOARD = np.dtype(
-    [
-        ("rows", np.int64),
-        ("cols", np.int64),
-        ("boxes", np.int64),
-        ("lines", np.int64),
-        ("line_boxes", np.uint8, (MAX_LINES, 2)),  # the first is a box, the second may be GROUND
-        ("box_lines", np.uint16, (MAX_BOXES, 4)),  # top, bottom, left, right
-    ],
-    align=True,
-)
+
+class Board(Struct):
+    """One board size: which lines and boxes touch."""
+
+    rows: int = field(np.int64)
+    cols: int = field(np.int64)
+    boxes: int = field(np.int64)
+    lines: int = field(np.int64)
+    line_boxes: Array = field(
+        np.uint8, MAX_LINES, 2
+    )  # the first is a box, the second may be GROUND
+    box_lines: Array = field(np.uint16, MAX_BOXES, 4)  # top, bottom, left, right
+
 
 _SIZE = re.compile(r"\s*([0-9]{1,6})\s*(?:[x×]\s*([0-9]{1,6})\s*)?", re.IGNORECASE)
 
@@ -86,9 +89,9 @@ def line_between(rows: int, cols: int, first: Dot, second: Dot) -> int:
 
 
 @functools.cache
-def board_of(rows: int, cols: int) -> Record:
-    """The BOARD record that kernels read. It is shared, so never write to it."""
-    board = new_record(BOARD)
+def board_of(rows: int, cols: int) -> Board:
+    """The Board record that kernels read. It is shared, so never write to it."""
+    board = Board.new()
     board.rows, board.cols = rows, cols
     board.boxes, board.lines = rows * cols, line_count(rows, cols)
     board.line_boxes[:] = GROUND

@@ -6,7 +6,7 @@ import reprlib
 import unicodedata
 from typing import SupportsIndex
 
-from dab_env.errors import NotationError
+from dab_env.errors import NotationError, OffBoardError
 from dab_env.geometry import Dot, line_between, line_count, line_dots
 
 DASHES = "-\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
@@ -52,7 +52,7 @@ def _numbered_line(rows: int, cols: int, move: SupportsIndex) -> int:
     if line is None:
         raise NotationError(f"{reprlib.repr(move)} is not a line: give its name or its number")
     if not 0 <= line < line_count(rows, cols):
-        raise NotationError(
+        raise OffBoardError(
             f"line {line} is off the board: lines go from 0 to {line_count(rows, cols) - 1}"
         )
     return line
@@ -61,7 +61,7 @@ def _numbered_line(rows: int, cols: int, move: SupportsIndex) -> int:
 def _line_of_dots(rows: int, cols: int, first: Dot, second: Dot) -> int:
     for dot in (first, second):
         if not (0 <= dot[0] <= rows and 0 <= dot[1] <= cols):
-            raise NotationError(
+            raise OffBoardError(
                 f"{dot_name(dot)} is off the board: dots go from A1 to {dot_name((rows, cols))}"
             )
     down, across = abs(first[0] - second[0]), abs(first[1] - second[1])
@@ -78,7 +78,7 @@ def _line_of_dots(rows: int, cols: int, first: Dot, second: Dot) -> int:
 def _indexed_line(rows: int, cols: int, direction: str, row: int, col: int) -> int:
     down, across = (0, 1) if direction == "h" else (1, 0)
     if not (0 <= row <= rows - down and 0 <= col <= cols - across):
-        raise NotationError(
+        raise OffBoardError(
             f"{direction} {row} {col} is off the board: its row goes from 0 to {rows - down} "
             f"and its column from 0 to {cols - across}"
         )

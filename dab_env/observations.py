@@ -11,18 +11,19 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from gymnasium.spaces import Box
 
+from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.structs import Struct, field
 from dab_env.chains import (
-    CHAINS,
     NO_CHAIN,
+    Chains,
     find_chains,
     handback,
     is_loop,
     open_ends,
 )
 from dab_env.errors import one_of
-from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, MAX_PLAYERS, board_of, line_dots
-from dab_env.jit import Array, Record, inlined, kernel
-from dab_env.rules import NOBODY
+from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, MAX_PLAYERS, Board, board_of, line_dots
+from dab_env.rules import NOBODY, State
 
 Form: TypeAlias = Literal["planes", "flat"]
 
@@ -53,18 +54,17 @@ _LENGTH_FEATURE = (CHAIN_LENGTH + np.arange(MAX_BOXES + 1).clip(1, LENGTHS_TOLD_
     np.uint8
 )
 
-LAYOUT = np.dtype(
-    [
-        ("length", np.int64),  # of one observation
-        ("chain_features", np.bool_),
-        ("spread", np.int64),  # how many times a feature of the game is repeated
-        ("start", np.uint16, (FEATURES,)),
-        ("line_place", np.uint16, (MAX_LINES,)),  # counted from a feature's start
-        ("box_place", np.uint16, (MAX_BOXES,)),
-        ("boxes_beside", np.uint8, (MAX_LINES, 2)),  # the same box twice for a border line
-    ],
-    align=True,
-)
+
+class Layout(Struct):
+    """Where each feature goes in an observation."""
+
+    length: int = field(np.int64)  # of one observation
+    chain_features: bool = field(np.bool_)
+    spread: int = field(np.int64)  # how many times a feature of the game is repeated
+    start: Array = field(np.uint16, FEATURES)
+    line_place: Array = field(np.uint16, MAX_LINES)  # counted from a feature's start
+    box_place: Array = field(np.uint16, MAX_BOXES)
+    boxes_beside: Array = field(np.uint8, MAX_LINES, 2)  # the same box twice for a border line
 
 
 class Observer:
@@ -77,7 +77,7 @@ class Observer:
         chain_features = one_of("chain_features", chain_features, (False, True))
         self.shape, self._layouts = _layout(*size, players, form, chain_features)
         self._boards = board_of(*size).base
-        self._scratch = np.zeros(1, CHAINS)
+        self._scratch = Chains.zeros(1)
 
     def space(self) -> Box:
         """The space of one observation."""
@@ -104,9 +104,9 @@ def _features(players: int, chain_features: bool) -> list[int]:
 def _layout(
     rows: int, cols: int, players: int, form: Form, chain_features: bool
 ) -> tuple[tuple[int, ...], Array]:
-    """An observation's shape, and an array of one LAYOUT record."""
+    """An observation's shape, and an array of one Layout record."""
     board, features = board_of(rows, cols), _features(players, chain_features)
-    layouts = np.zeros(1, LAYOUT)
+    layouts = Layout.zeros(1)
     line_place = layouts["line_place"][0, : board.lines]
     box_place = layouts["box_place"][0, : board.boxes]
     shape: tuple[int, ...]
@@ -136,29 +136,29 @@ def _layout(
 
 
 @inlined
-def _set_line(layout: Record, out: Array, feature: int, line: int, value: Any) -> None:
+def _set_line(layout: Layout, out: Array, feature: int, line: int, value: Any) -> None:
     out[layout.start[feature] + layout.line_place[line]] = value
 
 
 @inlined
-def _set_box(layout: Record, out: Array, feature: int, box: int, value: Any) -> None:
+def _set_box(layout: Layout, out: Array, feature: int, box: int, value: Any) -> None:
     out[layout.start[feature] + layout.box_place[box]] = value
 
 
 @inlined
-def _set_game(layout: Record, out: Array, feature: int, value: Any) -> None:
+def _set_game(layout: Layout, out: Array, feature: int, value: Any) -> None:
     start = np.uint64(layout.start[feature])
     for place in range(layout.spread):
         out[start + np.uint64(place)] = value
 
 
 @inlined
-def _seats_after(state: Record, observer: int, seat: int) -> int:
+def _seats_after(state: State, observer: int, seat: int) -> int:
     return seat - observer if seat >= observer else seat - observer + int(state.players)
 
 
 @inlined
-def _basic_features(board: Record, layout: Record, state: Record, seat: int, out: Array) -> None:
+def _basic_features(board: Board, layout: Layout, state: State, seat: int, out: Array) -> None:
     for line in range(board.lines):
         _set_line(layout, out, UNDRAWN - state.drawn[line], line, 1)
     for box in range(board.boxes):
@@ -170,7 +170,7 @@ def _basic_features(board: Record, layout: Record, state: Record, seat: int, out
 
 
 @inlined
-def _line_features(board: Record, layout: Record, state: Record, out: Array) -> None:
+def _line_features(board: Board, layout: Layout, state: State, out: Array) -> None:
     for line in range(board.lines):
         first, second = layout.boxes_beside[line, 0], layout.boxes_beside[line, 1]
         feature = _LINE_KIND[np.uint8(state.open_sides[first]), np.uint8(state.open_sides[second])]
@@ -178,7 +178,7 @@ def _line_features(board: Record, layout: Record, state: Record, out: Array) -> 
 
 
 @inlined
-def _box_features(board: Record, layout: Record, state: Record, chains: Record, out: Array) -> None:
+def _box_features(board: Board, layout: Layout, state: State, chains: Chains, out: Array) -> None:
     for box in range(board.boxes):
         open_sides = np.uint8(state.open_sides[box])
         _set_box(layout, out, _SIDES_FEATURE[open_sides], box, (open_sides & 3) != 0)
@@ -196,9 +196,9 @@ def _box_features(board: Record, layout: Record, state: Record, chains: Record, 
 
 @inlined
 def _sacrifice_features(
-    board: Record,
-    layout: Record,
-    chains: Record,
+    board: Board,
+    layout: Layout,
+    chains: Chains,
     box: int,
     is_pair: bool,
     can_hand_back: bool,
@@ -215,7 +215,7 @@ def _sacrifice_features(
 
 
 @inlined
-def _game_features(layout: Record, state: Record, chains: Record, out: Array) -> None:
+def _game_features(layout: Layout, state: State, chains: Chains, out: Array) -> None:
     short_chains = loops = 0
     for chain in range(chains.total):
         short_chains += chains.length[chain] <= 2

@@ -1,30 +1,31 @@
-"""The rules, once. `board` is a BOARD record and `state` a STATE record: one game."""
+"""The rules, once."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, MAX_PLAYERS
-from dab_env.jit import Array, Record, inlined, kernel
+from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.structs import Struct, field
+from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, MAX_PLAYERS, Board
 
 NOBODY = -1
 
-STATE = np.dtype(
-    [
-        ("players", np.int16),
-        ("to_move", np.int16),
-        ("lines_left", np.int16),
-        ("boxes_left", np.int16),
-        ("scores", np.int16, (MAX_PLAYERS,)),
-        ("open_sides", np.int8, (MAX_BOXES,)),
-        ("drawn", np.uint8, (MAX_LINES,)),
-        ("owner", np.int8, (MAX_BOXES,)),
-        ("history", np.int16, (MAX_LINES,)),
-    ],
-    align=True,
-)
+
+class State(Struct):
+    """One game: its position and its moves so far."""
+
+    players: int = field(np.int16)
+    to_move: int = field(np.int16)
+    lines_left: int = field(np.int16)
+    boxes_left: int = field(np.int16)
+    scores: Array = field(np.int16, MAX_PLAYERS)
+    open_sides: Array = field(np.int8, MAX_BOXES)
+    drawn: Array = field(np.uint8, MAX_LINES)
+    owner: Array = field(np.int8, MAX_BOXES)
+    history: Array = field(np.int16, MAX_LINES)
 
 
 @kernel
-def reset(board: Record, state: Record, players: int) -> None:
+def reset(board: Board, state: State, players: int) -> None:
     """Empties the board."""
     state.players = players
     state.to_move = 0
@@ -40,7 +41,7 @@ def reset(board: Record, state: Record, players: int) -> None:
 
 
 @inlined
-def draw(board: Record, state: Record, line: int) -> int:
+def draw(board: Board, state: State, line: int) -> int:
     """Draws an undrawn line for the seat to move, and returns how many boxes it closes."""
     seat = state.to_move
     state.drawn[line] = 1
@@ -62,7 +63,7 @@ def draw(board: Record, state: Record, line: int) -> int:
 
 
 @inlined
-def undraw(board: Record, state: Record) -> int:
+def undraw(board: Board, state: State) -> int:
     """Takes back the last line, and returns it."""
     state.lines_left += 1
     line: int = state.history[board.lines - state.lines_left]
@@ -82,18 +83,12 @@ def undraw(board: Record, state: Record) -> int:
 
 
 @inlined
-def fewest_open_sides(board: Record, state: Record, line: int) -> int:
+def fewest_open_sides(board: Board, state: State, line: int) -> int:
     """Over an undrawn line's boxes: 1 if it captures, 2 if it gives away, more if it is safe."""
     first, second = board.line_boxes[line, 0], board.line_boxes[line, 1]
     return int(
         min(state.open_sides[first], state.open_sides[first if second == GROUND else second])
     )
-
-
-@inlined
-def is_safe(board: Record, state: Record, line: int) -> bool:
-    """Whether the line is undrawn and leaves every box with at most two sides drawn."""
-    return not state.drawn[line] and fewest_open_sides(board, state, line) > 2
 
 
 @inlined
@@ -107,8 +102,23 @@ def win_share(scores: Array, players: int, seat: int) -> float:
     return 1.0 / level
 
 
+def win_shares(scores: ArrayLike) -> Array:
+    """`win_share` for every seat, along the last axis."""
+    scores = np.ascontiguousarray(scores, np.float64)
+    shares = np.empty_like(scores)
+    _share_each(scores.reshape(-1, scores.shape[-1]), shares.reshape(-1, scores.shape[-1]))
+    return shares
+
+
 @kernel
-def draw_each(board: Record, states: Array, games: Array, lines: Array, closed: Array) -> int:
+def _share_each(scores: Array, shares: Array) -> None:
+    for game in range(len(scores)):
+        for seat in range(scores.shape[1]):
+            shares[game, seat] = win_share(scores[game], scores.shape[1], seat)
+
+
+@kernel
+def draw_each(board: Board, states: Array, games: Array, lines: Array, closed: Array) -> int:
     """Draws one line in each listed game and returns -1.
 
     If a line cannot be drawn it changes nothing, and returns that line's place in the list.
@@ -128,7 +138,7 @@ def draw_each(board: Record, states: Array, games: Array, lines: Array, closed: 
 
 
 @kernel
-def reset_each(board: Record, states: Array, games: Array, players: int) -> None:
+def reset_each(board: Board, states: Array, games: Array, players: int) -> None:
     """Empties the listed games."""
     for game in games:
         reset(board, states[game], players)

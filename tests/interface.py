@@ -56,18 +56,13 @@ def describe(name, value):
 
 
 def flags_of(command):
-    """Yields each flag in a command's help, with the kind of value that it takes and its default."""
+    """Yields each flag in a command's help, with how many values it takes and its default."""
     from dab_app.cli import main
 
     with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
         main([command, "--help"])
-    defaults = {}
-    for module in (f"dab_app.commands.{command}", "dab_train.cli"):
-        with contextlib.suppress(ImportError, AttributeError):
-            fields = dataclasses.fields(importlib.import_module(module).Flags)
-            defaults = defaults or {
-                f"--{each.name.replace('_', '-')}": each.default for each in fields
-            }
+    fields = dataclasses.fields(importlib.import_module(f"dab_app.commands.{command}").Flags)
+    defaults = {f"--{each.name.replace('_', '-')}": each.default for each in fields}
     listed = re.findall(r"^\W (--[\w-]+(?:, --[\w-]+)?)( \S+(?: \S+)*)?", text.getvalue(), re.M)
     for names, value in listed:
         takes = (

@@ -1,6 +1,7 @@
 """The promises that the layout makes: which way imports go, and what they cost."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,8 @@ LAYERS = {
     "dab_env": "dab_env",
 }
 """Each folder and the name that it is imported by. A layer may import only those after it."""
+CALL_UP_INTO_APP = {ROOT / "train/__main__.py", ROOT / "dab_env/command.py"}
+"""Released entry points, which nothing in the project imports."""
 
 
 def imported_packages(source):
@@ -41,6 +44,7 @@ def test_imports_go_one_way(folder):
     # The key of the kernels' cache follows absolute imports only.
     forbidden = {*above, *bare_names, "."}
     sources = list((ROOT / folder).rglob("*.py"))
+    sources = [source for source in sources if source not in CALL_UP_INTO_APP]
     assert sources
     assert [
         (str(source.relative_to(ROOT)), package)
@@ -48,6 +52,20 @@ def test_imports_go_one_way(folder):
         for package in imported_packages(source)
         if package in forbidden
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("private", "fence"),
+    [
+        (r"numba\.(core|cpython)|_nrt", "dab_env/_internal/jit.py"),
+        (r"from llvmlite|import llvmlite", "dab_env/_internal/intrinsics.py"),
+        (r"torch(\.\w+)*(\.|, \")_[a-z]", "train/ppo/device.py"),
+    ],
+)
+def test_each_librarys_private_names_stay_in_one_module(private, fence):
+    sources = (source for folder in LAYERS for source in (ROOT / folder).rglob("*.py"))
+    users = [source for source in sources if re.search(private, source.read_text(encoding="utf-8"))]
+    assert users == [ROOT / fence]
 
 
 @pytest.mark.parametrize("folder", ["app", "train", "arena", "agents"])

@@ -1,9 +1,8 @@
-"""`python -m dab_train`, and `torchrun -m dab_train`."""
+"""`python -m dab_train`, and `torchrun -m dab_train`, are `dab train`."""
 
 import sys
 
-from dab_env.command import run_command
-from dab_train.cli import main
+from dab_app.cli import main
 
 if __name__ == "__main__":
-    sys.exit(run_command("dab train", lambda: main(sys.argv[1:])))
+    sys.exit(main(["train", *sys.argv[1:]]))

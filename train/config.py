@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
-from dab_agents.ppo.weights import shapes
+from dab_agents.ppo.graph.weights import shapes
 from dab_env.errors import SettingError, whole_number
 from dab_env.geometry import check_players, parse_size
 

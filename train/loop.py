@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dab_agents.ppo.features import DOUBLE_CROSS
-from dab_env.jit import Array
-from dab_train.learner import Learner
-from dab_train.pool import SNAPSHOT_EVERY
-from dab_train.ranks import Ranks
-from dab_train.rollout import Actor, Order, Rollout
-from dab_train.samples import LABELLED, join_samples
-from dab_train.state import RunState
+from dab_agents.ppo.graph.features import DOUBLE_CROSS
+from dab_env._internal.jit import Array
+from dab_train.ppo.learner import Learner
+from dab_train.runs.ranks import Ranks
+from dab_train.runs.state import RunState
+from dab_train.selfplay.pool import SNAPSHOT_EVERY
+from dab_train.selfplay.rollout import Actor, Rollout, RolloutRequest
+from dab_train.selfplay.samples import LABELLED, join_samples
 
 REPLAY_SIZE = 32_768
 REPLAY_FROM = 0.1
 """Labels are kept for replay if they cost this share of a game's budget."""
 
 
-class _News(NamedTuple):
-    """What ranks tell each other once an iteration, so that they all hold the same state."""
+class RankReport(NamedTuple):
+    """What ranks tell each other once an iteration, so that they all lock_folder the same state."""
 
     results: Array
     costly_labels: Array
@@ -45,11 +45,11 @@ class Loop:
         self._learner.optimizer.restore(state.optimizer)
 
     def iterations(self, must_stop: Callable[[], bool]) -> Generator[dict[str, float], None, None]:
-        """Yields each iteration's figures, with the state whole and ready to be saved."""
+        """Yields each iteration's metrics, with the state whole and ready to be saved."""
         state, totals = self._state, self._state.totals
         totals.ranks = self._ranks.count
         with ThreadPoolExecutor(len(self._actors)) as threads:
-            pending = self._order_rollouts(threads)
+            pending = self._request_rollouts(threads)
             wait(pending)  # the clock starts after this, so that compiling is not training time
             clock, cpu_clock = time.perf_counter(), time.process_time()
             while state.progress < 1:
@@ -57,29 +57,32 @@ class Loop:
                 rollouts = [future.result() for future in pending]
                 samples = join_samples([each.samples for each in rollouts])
                 now, cpu_now = time.perf_counter(), time.process_time()
-                news = self._share(rollouts, samples, now - clock, cpu_now - cpu_clock, must_stop())
+                reports = self._share(
+                    rollouts, samples, now - clock, cpu_now - cpu_clock, must_stop()
+                )
                 clock, cpu_clock = now, cpu_now
                 if state.progress < 1:
-                    pending = self._order_rollouts(threads)
+                    pending = self._request_rollouts(threads)
 
                 rng = np.random.default_rng(
                     (state.config.seed, self._ranks.rank, totals.iterations)
                 )
-                typical = float(np.mean([each.samples for each in news]))
-                figures = self._learner.learn(samples, state.replay, typical, progress, rng)
+                typical = float(np.mean([each.samples for each in reports]))
+                metrics = self._learner.learn(samples, state.replay, typical, progress, rng)
                 state.weights = self._learner.network.weights()
                 state.optimizer = self._learner.optimizer.state()
                 ended = time.perf_counter()
                 yield (
-                    figures
+                    metrics
                     | _behaviour(samples)
                     | {
-                        "time/steps_per_second": sum(each.steps for each in news) / (ended - began),
+                        "time/steps_per_second": sum(each.steps for each in reports)
+                        / (ended - began),
                         "time/waiting_for_actors": now - began,
                         "time/learning": ended - now,
                     }
                 )
-                if any(each.must_stop for each in news):
+                if any(each.must_stop for each in reports):
                     return
 
     def close(self) -> None:
@@ -87,12 +90,12 @@ class Loop:
         for actor in self._actors:
             actor.close()
 
-    def _order_rollouts(self, threads: ThreadPoolExecutor) -> list[Future[Rollout]]:
+    def _request_rollouts(self, threads: ThreadPoolExecutor) -> list[Future[Rollout]]:
         state, count = self._state, len(self._actors)
         return [
             threads.submit(
                 actor.play,
-                Order(
+                RolloutRequest(
                     weights=state.acting,
                     snapshots=state.pool.snapshots,
                     shares=state.pool.shares(),
@@ -105,10 +108,10 @@ class Loop:
 
     def _share(
         self, rollouts: list[Rollout], samples: Array, seconds: float, cpu: float, must_stop: bool
-    ) -> list[_News]:
+    ) -> list[RankReport]:
         state, totals = self._state, self._state.totals
         is_costly = samples["nodes"] >= REPLAY_FROM * state.config.label_nodes
-        own = _News(
+        own = RankReport(
             results=np.sum([each.results for each in rollouts], axis=0),
             costly_labels=samples[(samples["status"] == LABELLED) & is_costly],
             steps=sum(each.steps for each in rollouts),
@@ -117,18 +120,18 @@ class Loop:
             cpu_seconds=cpu,
             must_stop=must_stop,
         )
-        news = self._ranks.gather(own)
+        reports = self._ranks.gather(own)
         totals.iterations += 1
-        totals.steps += sum(each.steps for each in news)
-        totals.seconds += news[0].seconds
-        totals.cpu_seconds += sum(each.cpu_seconds for each in news)
-        labels = [state.replay, *(each.costly_labels for each in news)]
+        totals.steps += sum(each.steps for each in reports)
+        totals.seconds += reports[0].seconds
+        totals.cpu_seconds += sum(each.cpu_seconds for each in reports)
+        labels = [state.replay, *(each.costly_labels for each in reports)]
         state.replay = join_samples(labels)[-REPLAY_SIZE:]
-        state.pool.record(np.sum([each.results for each in news], axis=0))
+        state.pool.record(np.sum([each.results for each in reports], axis=0))
         if totals.iterations % SNAPSHOT_EVERY == 0:
             state.pool.keep(state.weights)
         state.acting = state.weights
-        return news
+        return reports
 
 
 def _behaviour(samples: Array) -> dict[str, float]:

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import torch
 
-from dab_env.compiling import announcing_compilation
+from dab_env._internal.compiling import announcing_compilation
+from dab_env._internal.files import AnyPath
 from dab_env.errors import DabError
-from dab_env.files import AnyPath
 from dab_train.config import TrainConfig
-from dab_train.folder import hold, load_run, save_run, unused_folder
-from dab_train.learner import choose_device
 from dab_train.loop import Loop
-from dab_train.ranks import Ranks, join_ranks
-from dab_train.report import Report
-from dab_train.state import RunState, first_state
+from dab_train.ppo.device import choose_device
+from dab_train.runs.folder import load_run, lock_folder, save_run, unused_folder
+from dab_train.runs.progress import ProgressReport
+from dab_train.runs.ranks import Ranks, join_ranks
+from dab_train.runs.state import RunState, first_state
 
 SECONDS_BETWEEN_SAVES = 30
 
@@ -74,7 +74,7 @@ def _run(folder: Path, state: RunState, quiet: bool, is_new: bool = True) -> Tra
         must_stop = stack.enter_context(_stop_on_signals())
 
         def claim() -> None:
-            stack.enter_context(hold(folder, is_new))
+            stack.enter_context(lock_folder(folder, is_new))
             save_run(folder, state)
 
         _on_first_rank(ranks, claim)
@@ -91,11 +91,11 @@ def _follow(
     iterations: Iterator[dict[str, float]], folder: Path, state: RunState, quiet: bool
 ) -> None:
     """Reports each iteration, and saves at intervals and at the end."""
-    report = Report(folder, state, quiet)
+    report = ProgressReport(folder, state, quiet)
     with contextlib.closing(report), announcing_compilation(report.say):
         saved = time.monotonic()
-        for figures in iterations:
-            report.update(state, figures)
+        for metrics in iterations:
+            report.update(state, metrics)
             if time.monotonic() - saved >= SECONDS_BETWEEN_SAVES:
                 save_run(folder, state)
                 saved = time.monotonic()

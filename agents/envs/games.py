@@ -7,14 +7,15 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from dab_agents.envs import turns
-from dab_agents.envs.opponents import Opponent, Opponents
+from dab_agents.envs.opponents import Opponents
+from dab_agents.names import Player
+from dab_env._internal.jit import Array
 from dab_env.batch import Batch, batch_records
-from dab_env.chains import CHAINS
+from dab_env.chains import Chains
 from dab_env.episodes import Episodes, OnIllegal, Reward, Start
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
 from dab_env.game import Game, states_of
 from dab_env.geometry import Size
-from dab_env.jit import Array
 from dab_env.observations import Form
 
 SeatChoice: TypeAlias = int | Literal["random"] | None
@@ -29,7 +30,7 @@ class LearnerGames:
         size: Size = 5,
         players: int | None = None,
         *,
-        opponents: Opponent | Sequence[Opponent] = "medium",
+        opponents: Player | Sequence[Player] = "medium",
         seat: SeatChoice = None,
         observation: Form = "planes",
         chain_features: bool = False,
@@ -54,9 +55,9 @@ class LearnerGames:
         self._usual_start = self._opening(None)
         board, self._states = batch_records(self.batch)
         self._boards = board.base
-        self._learners = np.zeros(count, turns.LEARNER)
+        self._learners = turns.Learner.zeros(count)
         self._learners["ended"] = True
-        self._scratch, self._asked = np.zeros(1, CHAINS), np.empty(2, np.int64)
+        self._scratch, self._asked = Chains.zeros(1), np.empty(2, np.int64)
         self._waiting, self._seeds = np.empty(count, np.int64), np.empty(count, np.uint64)
         self.is_ready = False
         """False before the first reset, and after an opponent has failed in mid-turn."""

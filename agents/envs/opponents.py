@@ -1,19 +1,16 @@
 """The agents inside an environment, from the names and objects that a user gives."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from dab_agents.agent import Agent
 from dab_agents.envs.turns import NOT_COMPILED
-from dab_agents.external.python import Chooser, Guest
 from dab_agents.heuristic.simple import Easy, Medium, Random
-from dab_agents.names import make_agent
+from dab_agents.names import Player, make_agent
 from dab_env.errors import SettingError
 from dab_env.geometry import MAX_PLAYERS, Size, check_players
-
-Opponent: TypeAlias = str | Chooser
 
 _LEVELS: dict[type[Agent], int] = {kind: kind.level for kind in (Random, Easy, Medium)}
 
@@ -22,7 +19,7 @@ class Opponents:
     """One agent for each seat but the learner's, in the order that they follow it."""
 
     def __init__(
-        self, opponents: Opponent | Sequence[Opponent], size: Size, players: int | None
+        self, opponents: Player | Sequence[Player], size: Size, players: int | None
     ) -> None:
         is_list = isinstance(opponents, Sequence) and not isinstance(opponents, str)
         given = list(opponents) if is_list else [opponents]  # type: ignore[arg-type]
@@ -51,14 +48,8 @@ class Opponents:
             self._made.pop().close()
 
     def _agent(self, opponent: Any) -> Agent:
-        if isinstance(opponent, Agent):
-            return opponent
+        # Each choice gets a seed from the environment's. This one only builds the agent.
+        agent = make_agent(opponent, seed=0)
         if isinstance(opponent, str):
-            # Each choice gets a seed from the environment's. This one only builds the agent.
-            self._made.append(make_agent(opponent, seed=0))
-            return self._made[-1]
-        if callable(getattr(opponent, "choose", None)) and not isinstance(opponent, type):
-            return Guest(opponent, type(opponent).__name__)
-        raise SettingError(
-            f"an opponent is an agent's name or an object with choose(game), not {opponent!r}"
-        )
+            self._made.append(agent)
+        return agent

@@ -8,12 +8,12 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
 
 from dab_agents.envs.games import LearnerGames
+from dab_env._internal.jit import Array
+from dab_env._internal.seeds import draw_seeds
 from dab_env.episodes import RENDER_FPS, RENDER_MODES
 from dab_env.game import Game
 from dab_env.geometry import Size
-from dab_env.jit import Array
 from dab_env.notation import parse_line
-from dab_env.seeds import draw_seeds
 
 _THE_GAME = np.array([True])
 

@@ -6,10 +6,11 @@
 import numpy as np
 
 from dab_agents.heuristic.simple import simple_lines
+from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.seeds import below, derive, mix
+from dab_env._internal.structs import Struct, field
 from dab_env.episodes import zero_sum
-from dab_env.jit import Array, inlined, kernel
 from dab_env.rules import draw, win_share
-from dab_env.seeds import below, derive, mix
 
 ANY_SEAT = -1
 NOT_COMPILED = -1
@@ -17,18 +18,18 @@ NOT_COMPILED = -1
 NOBODY_WAITS = -1
 ALL_DRAWN = -1
 
-LEARNER = np.dtype(
-    [
-        ("stream", np.uint64),  # the seed of the next game's seed
-        ("seed", np.uint64),
-        ("seat", np.int64),
-        ("own_boxes_paid", np.int64),
-        ("all_boxes_paid", np.int64),
-        ("forfeited", np.bool_),
-        ("ended", np.bool_),
-    ],
-    align=True,
-)
+
+class Learner(Struct):
+    """The learner's seat in one game, and the rewards paid to it so far."""
+
+    stream: np.uint64 = field(np.uint64)  # the seed of the next game's seed
+    seed: np.uint64 = field(np.uint64)
+    seat: int = field(np.int64)
+    own_boxes_paid: int = field(np.int64)
+    all_boxes_paid: int = field(np.int64)
+    forfeited: bool = field(np.bool_)
+    ended: bool = field(np.bool_)
+
 
 _zero_sum = inlined(zero_sum)
 

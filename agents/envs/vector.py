@@ -10,13 +10,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from dab_agents.envs.games import LearnerGames
+from dab_env._internal.jit import Array
+from dab_env._internal.seeds import draw_seeds
 from dab_env.batch import MAX_GAMES
 from dab_env.episodes import RENDER_FPS
 from dab_env.errors import SettingError, one_of, whole_number
 from dab_env.game import Game
 from dab_env.geometry import Size
-from dab_env.jit import Array
-from dab_env.seeds import draw_seeds
 
 _RENDER_MODES = ("ansi", "rgb_array")
 

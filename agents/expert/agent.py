@@ -6,19 +6,20 @@ import time
 import numpy as np
 
 from dab_agents.agent import Agent
-from dab_agents.expert.thinking import Assessment, Thinking
+from dab_agents.expert.search import Assessment, PositionSearch
 from dab_agents.expert.worker import Budget, Worker, table_for
 from dab_agents.heuristic.hard import Hard
 from dab_agents.ppo.checkpoint import load_checkpoint
 from dab_agents.ppo.shipped import shipped_weights
 from dab_agents.solver.search import NO_LIMIT
+from dab_env._internal.files import AnyPath
+from dab_env._internal.jit import Array
+from dab_env._internal.seeds import draw_seeds
 from dab_env.batch import Batch
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
-from dab_env.files import AnyPath
 from dab_env.game import Game
 from dab_env.geometry import symmetries
-from dab_env.jit import Array
-from dab_env.seeds import draw_seeds
+from dab_env.rules import win_shares
 
 MAX_SECONDS = 86_400
 MAX_THREADS = 256
@@ -28,7 +29,7 @@ _NETWORK_OFF = "off"
 
 
 class Expert(Agent):
-    """Thinks for at most `seconds` a move, by default 1, or for `nodes`.
+    """Searches for at most `seconds` a move, by default 1, or for `nodes`.
 
     With `nodes` it uses one thread and starts each move afresh, so that a position and a seed
     give one line. `network` is a checkpoint to use in place of the shipped ones, or `off` to play
@@ -81,35 +82,35 @@ class Expert(Agent):
             budget = Budget(time.perf_counter() + self._seconds, NO_LIMIT)
         else:
             budget = Budget(math.inf, self._nodes)
-            self._workers[0].forget()
+            self._workers[0].clear()
 
         advanced = self._workers[0].advanced(game, -1)
         if advanced.lines_left == game.lines_left:
-            return self._vary(game, self._think(game, budget, seed), seed)
+            return self._vary(game, self._search(game, budget, seed), seed)
         capture = advanced.moves[len(game.moves)]
         if advanced.over or only_line:
-            chance, proven = float(Batch.of(advanced).win_shares()[0, game.to_move]), advanced.over
+            chance, proven = float(win_shares(advanced.scores)[game.to_move]), advanced.over
         else:
-            _, chance, proven, _ = self._think(advanced, budget, seed)
+            _, chance, proven, _ = self._search(advanced, budget, seed)
         return Assessment(capture, chance, proven, {capture: chance})
 
     def _get_ready(self) -> None:
         """Loads every kernel and touches all memory, so that no later move pays for that."""
-        self._think(Game((1, 2)), Budget(math.inf, 1), 0)
+        self._search(Game((1, 2)), Budget(math.inf, 1), 0)
         for worker in self._workers:
-            worker.forget()
+            worker.clear()
         self._is_ready = True
 
-    def _think(self, game: Game, budget: Budget, seed: int) -> Assessment:
-        thinking = Thinking(game, self._workers, budget, self._reach)
+    def _search(self, game: Game, budget: Budget, seed: int) -> Assessment:
+        search = PositionSearch(game, self._workers, budget, self._reach)
         if self._hard is None:
-            return thinking.conclude(thinking.rank())
+            return search.conclude(search.rank())
         line, rng = (
             self._hard.choose_batch(Batch.of(game), seeds=[seed]),
             np.random.default_rng(seed),
         )
         lines = [*line, *rng.permutation(game.safe_moves()), *rng.permutation(game.legal_moves())]
-        return thinking.conclude(list(dict.fromkeys(map(int, lines))))
+        return search.conclude(list(dict.fromkeys(map(int, lines))))
 
     def _vary(self, game: Game, assessment: Assessment, seed: int) -> Assessment:
         """Lets the seed pick among mirror images, so that games do not all begin alike."""

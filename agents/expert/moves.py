@@ -1,14 +1,15 @@
 """The moves that a search need consider: forced captures are made, and equal lines count once."""
 
-from dab_agents.graph import is_free_capture, settle
-from dab_agents.ppo.encoding import Inputs, kind_of_move
-from dab_agents.ppo.features import COSTLY_CAPTURE, DOUBLE_CROSS, PAIR_END
-from dab_env.jit import Array, Record, inlined, kernel
-from dab_env.rules import draw, fewest_open_sides, undraw
+from dab_agents.chain_graph import is_free_capture, settle
+from dab_agents.ppo.graph.encoding import Encoder, Inputs, kind_of_move
+from dab_agents.ppo.graph.features import COSTLY_CAPTURE, DOUBLE_CROSS, PAIR_END
+from dab_env._internal.jit import Array, inlined, kernel
+from dab_env.geometry import Board
+from dab_env.rules import State, draw, fewest_open_sides, undraw
 
 
 @inlined
-def _can_capture(board: Record, state: Record) -> bool:
+def _can_capture(board: Board, state: State) -> bool:
     found = False
     for box in range(board.boxes):
         found |= state.open_sides[box] == 1
@@ -16,7 +17,7 @@ def _can_capture(board: Record, state: Record) -> bool:
 
 
 @kernel
-def advance(board: Record, state: Record, encoder: Record, line: int) -> None:
+def advance(board: Board, state: State, encoder: Encoder, line: int) -> None:
     """Draws `line`, unless it is -1, and then every capture that gives up no double-cross."""
     if line >= 0:
         draw(board, state, line)
@@ -34,7 +35,7 @@ def advance(board: Record, state: Record, encoder: Record, line: int) -> None:
 
 
 @inlined
-def rewind(board: Record, state: Record, lines_left: int) -> None:
+def rewind(board: Board, state: State, lines_left: int) -> None:
     """Takes back lines until `lines_left` are undrawn."""
     while state.lines_left < lines_left:
         undraw(board, state)
@@ -42,7 +43,7 @@ def rewind(board: Record, state: Record, lines_left: int) -> None:
 
 @kernel
 def list_moves(
-    board: Record, inputs: Inputs, chances: Array, position: int, lines: Array, priors: Array
+    board: Board, inputs: Inputs, probs: Array, position: int, lines: Array, priors: Array
 ) -> int:
     """Lists one line for each sensible move of an advanced position, the likeliest first."""
     first, is_offered = inputs.move_starts[position], False
@@ -52,7 +53,7 @@ def list_moves(
     for line in range(board.lines):
         if inputs.move_of_line[position, line] != move:
             continue
-        kind, prior = kind_of_move(inputs, position, move), chances[first + move]
+        kind, prior = kind_of_move(inputs, position, move), probs[first + move]
         move += 1
         if kind in (COSTLY_CAPTURE, DOUBLE_CROSS) if is_offered else kind != PAIR_END:
             place = count

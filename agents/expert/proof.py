@@ -2,47 +2,49 @@
 
 import numpy as np
 
+from dab_agents.chain_graph import settle
 from dab_agents.expert.moves import advance, list_moves, rewind
-from dab_agents.graph import settle
-from dab_agents.ppo.encoding import encode
-from dab_agents.ppo.inference import Workspace, forward
-from dab_agents.ppo.weights import Weights
+from dab_agents.ppo.graph.encoding import encode
+from dab_agents.ppo.graph.inference import Workspace, forward
+from dab_agents.ppo.graph.weights import Weights
 from dab_agents.solver.position import position_bound
-from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET, SEARCH, record_result
-from dab_env.jit import Array, Record, inlined, int64, kernel
+from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET, Search, record_result
+from dab_env._internal.jit import Array, inlined, int64, kernel
+from dab_env._internal.structs import Struct, field
+from dab_env.geometry import Board
+from dab_env.rules import State
 
 NODES_PER_PASS = 150
 """A forward pass takes about as long as this many of the solver's nodes, and counts as that."""
 FALLS_SHORT, REACHES = 0, 1
 
-PROVER = np.dtype(
-    [
-        ("search", SEARCH),
-        ("guided_from", np.int64),  # the network orders positions at least this deep
-        ("lines", np.int16, (MAX_LINES_LEFT + 1, MAX_LINES_LEFT)),
-        ("priors", np.float32, (MAX_LINES_LEFT,)),
-    ],
-    align=True,
-)
+
+class Prover(Struct):
+    """Working memory for `prove`."""
+
+    search: Search = field(Search.dtype)
+    guided_from: int = field(np.int64)  # the network orders positions at least this deep
+    lines: Array = field(np.int16, MAX_LINES_LEFT + 1, MAX_LINES_LEFT)
+    priors: Array = field(np.float32, MAX_LINES_LEFT)
 
 
 @inlined
-def depth_of(state: Record) -> int:
+def depth_of(state: State) -> int:
     """About how many turns are left. Each one costs the solver some three times more."""
     return int(state.lines_left - state.boxes_left)
 
 
 @inlined
-def _lead(state: Record, seat: int) -> int:
+def _lead(state: State, seat: int) -> int:
     return int(state.scores[seat] - state.scores[1 - seat])
 
 
 @kernel
 def prove(
-    prover: Record,
+    prover: Prover,
     table: Array,
-    board: Record,
-    state: Record,
+    board: Board,
+    state: State,
     weights: Weights,
     memory: Workspace,
     line: int,
@@ -68,7 +70,7 @@ def prove(
         encode(board, state, encoder, inputs, int64(0))
         forward(weights, inputs, work, int64(1), int64(2))
         lines = prover.lines[state.lines_left]
-        for move in range(list_moves(board, inputs, work.chances, int64(0), lines, prover.priors)):
+        for move in range(list_moves(board, inputs, work.probs, int64(0), lines, prover.priors)):
             result = prove(prover, table, board, state, weights, memory, int64(lines[move]), goal)
             if result != FALLS_SHORT:
                 break

@@ -12,15 +12,16 @@ import numpy as np
 
 from dab_agents.expert.moves import advance, list_moves, rewind
 from dab_agents.expert.proof import NODES_PER_PASS, depth_of
-from dab_agents.ppo.encoding import encode
-from dab_agents.ppo.inference import GROUP, Workspace, forward
-from dab_agents.ppo.weights import Weights
+from dab_agents.ppo.graph.encoding import Encoder, encode
+from dab_agents.ppo.graph.inference import GROUP, Workspace, forward
+from dab_agents.ppo.graph.weights import Weights
 from dab_agents.solver.position import need_to_win, position_bound
-from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET
-from dab_env.geometry import MAX_LINES, MAX_PLAYERS
-from dab_env.jit import Array, Record, inlined, int64, kernel, new_record
-from dab_env.rules import win_share
-from dab_env.seeds import derive, mix
+from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET, Search
+from dab_env._internal.jit import Array, inlined, int64, kernel
+from dab_env._internal.seeds import derive, mix
+from dab_env._internal.structs import Struct, field
+from dab_env.geometry import MAX_LINES, MAX_PLAYERS, Board
+from dab_env.rules import State, win_share
 
 EMPTY, WAITING, OPEN, PROVEN = range(4)
 NO_CHILD = -1
@@ -39,64 +40,74 @@ MARGIN_SHARE = 0.05
 LEAF_DEPTH, LEAF_NODES = 8, 200
 """Leaves up to this depth get that many solver nodes."""
 
-_NODE = np.dtype(
-    [
-        ("key", np.uint64),
-        ("status", np.int8),
-        ("mover", np.int8),
-        ("edge_count", np.int16),
-        ("first_edge", np.int32),
-        ("estimate", np.float32, (MAX_PLAYERS,)),
-        ("value", np.float32, (MAX_PLAYERS,)),
-    ],
-    align=True,
-)
-_EDGE = np.dtype(
-    [("line", np.int32), ("prior", np.float32), ("visits", np.int32), ("child", np.int32)],
-    align=True,
-)
-_PATH = np.dtype([("length", np.int64), ("nodes", np.int32, (MAX_LINES + 1,))], align=True)
-_BOOKS = np.dtype(
-    [
-        ("nodes", np.int64),
-        ("edges", np.int64),
-        ("paths", _PATH, (GROUP,)),
-        ("scores", np.int16, (GROUP, MAX_PLAYERS)),
-        ("lines", np.int16, (MAX_LINES,)),
-        ("priors", np.float32, (MAX_LINES,)),
-    ],
-    align=True,
-)
+
+class Node(Struct):
+    """A position. Values have one entry a seat."""
+
+    key: np.uint64 = field(np.uint64)
+    status: int = field(np.int8)
+    mover: int = field(np.int8)
+    edge_count: int = field(np.int16)
+    first_edge: int = field(np.int32)
+    estimate: Array = field(np.float32, MAX_PLAYERS)
+    value: Array = field(np.float32, MAX_PLAYERS)
+
+
+class Edge(Struct):
+    """A move from a node."""
+
+    line: int = field(np.int32)
+    prior: float = field(np.float32)
+    visits: int = field(np.int32)
+    child: int = field(np.int32)
+
+
+class Path(Struct):
+    """The nodes from the root to a leaf."""
+
+    length: int = field(np.int64)
+    nodes: Array = field(np.int32, MAX_LINES + 1)
+
+
+class Counters(Struct):
+    """How much of the tree is used, and the batch of leaves in progress."""
+
+    nodes: int = field(np.int64)
+    edges: int = field(np.int64)
+    paths: Array = field(Path.dtype, GROUP)
+    scores: Array = field(np.int16, GROUP, MAX_PLAYERS)
+    lines: Array = field(np.int16, MAX_LINES)
+    priors: Array = field(np.float32, MAX_LINES)
 
 
 class Tree(NamedTuple):
-    """`nodes` is a hash table. `books` counts what is used, and holds the batch in progress."""
+    """`nodes` is a hash table. `edges` holds each node's moves in one run."""
 
     nodes: Array
     edges: Array
-    books: Record
+    counters: Counters
 
 
 def new_tree(capacity: int) -> Tree:
     """A tree for up to `capacity` positions."""
-    return Tree(np.zeros(2 * capacity, _NODE), np.zeros(16 * capacity, _EDGE), new_record(_BOOKS))
+    return Tree(Node.zeros(2 * capacity), Edge.zeros(16 * capacity), Counters.new())
 
 
 def clear_tree(tree: Tree) -> None:
     """Forgets every position."""
     tree.nodes.view(np.uint8)[:] = tree.edges.view(np.uint8)[:] = 0
-    tree.books.nodes = tree.books.edges = 0
+    tree.counters.nodes = tree.counters.edges = 0
 
 
 @inlined
 def fullness(tree: Tree) -> float:
     """From 0 to 1, at which there is no room for another batch."""
-    nodes, edges = tree.books.nodes + GROUP, tree.books.edges + GROUP * MAX_LINES
+    nodes, edges = tree.counters.nodes + GROUP, tree.counters.edges + GROUP * MAX_LINES
     return float(max(2 * nodes / len(tree.nodes), edges / len(tree.edges)))
 
 
 @kernel
-def find_node(tree: Tree, board: Record, state: Record) -> int:
+def find_node(tree: Tree, board: Board, state: State) -> int:
     """The position's place in `tree.nodes`, where it is EMPTY if new."""
     key: Any = mix(((board.rows * 16 + board.cols) * 8 + state.players) * 8 + state.to_move)
     for seat in range(state.players):
@@ -112,12 +123,12 @@ def find_node(tree: Tree, board: Record, state: Record) -> int:
 
 
 @inlined
-def _blend(win: float, boxes: float, board: Record) -> float:
+def _blend(win: float, boxes: float, board: Board) -> float:
     return float((1 - MARGIN_SHARE) * win + MARGIN_SHARE * boxes / board.boxes)
 
 
 @inlined
-def _try_to_prove(search: Record, table: Array, board: Record, state: Record, node: Record) -> None:
+def _try_to_prove(search: Search, table: Array, board: Board, state: State, node: Node) -> None:
     if state.lines_left == 0:
         for seat in range(state.players):
             share = win_share(state.scores, state.players, seat)
@@ -137,13 +148,13 @@ def _try_to_prove(search: Record, table: Array, board: Record, state: Record, no
 
 
 @inlined
-def is_lost(node: Record, seat: int) -> bool:
+def is_lost(node: Node, seat: int) -> bool:
     """Whether the seat is proven to get no share of first place."""
     return bool(node.status == PROVEN and node.value[seat] <= MARGIN_SHARE)
 
 
 @inlined
-def _select(tree: Tree, node: Record, players: int) -> int:
+def _select(tree: Tree, node: Node, players: int) -> int:
     """The edge with the best value plus bonus, or -1 if every one waits for the network."""
     visits = 1
     for edge in tree.edges[node.first_edge : node.first_edge + node.edge_count]:
@@ -164,7 +175,7 @@ def _select(tree: Tree, node: Record, players: int) -> int:
 
 
 @kernel
-def _refresh(tree: Tree, node: Record, players: int) -> None:
+def _refresh(tree: Tree, node: Node, players: int) -> None:
     """Works out an open node's value again, and whether its children prove it."""
     weight, all_proven, best = 1.0, True, NO_CHILD
     for seat in range(players):
@@ -191,7 +202,7 @@ def _refresh(tree: Tree, node: Record, players: int) -> None:
 
 
 @kernel
-def _back_up(tree: Tree, path: Record, players: int) -> None:
+def _back_up(tree: Tree, path: Path, players: int) -> None:
     for step in range(path.length - 1, -1, -1):
         if tree.nodes[path.nodes[step]].status == OPEN:
             _refresh(tree, tree.nodes[path.nodes[step]], players)
@@ -199,7 +210,7 @@ def _back_up(tree: Tree, path: Record, players: int) -> None:
 
 @inlined
 def _descend(
-    tree: Tree, board: Record, state: Record, encoder: Record, root: int, path: Record
+    tree: Tree, board: Board, state: State, encoder: Encoder, root: int, path: Path
 ) -> int:
     """Follows the best edges, on `state` too, and returns the node where they end."""
     place, path.length = root, 0
@@ -219,36 +230,36 @@ def _descend(
 
 
 @inlined
-def _open(tree: Tree, board: Record, memory: Workspace, position: int, players: int) -> None:
+def _open(tree: Tree, board: Board, memory: Workspace, position: int, players: int) -> None:
     """Gives a waiting leaf the network's estimate and moves."""
     _, inputs, work = memory
-    books, path = tree.books, tree.books.paths[position]
+    counters, path = tree.counters, tree.counters.paths[position]
     node = tree.nodes[path.nodes[path.length - 1]]
     boxes_left = board.boxes
     for seat in range(players):
-        boxes_left -= books.scores[position, seat]
+        boxes_left -= counters.scores[position, seat]
     for later in range(players):
         seat = (node.mover + later) % players
         to_come = (boxes_left + work.values[position, later] * (players - 1)) / players
-        boxes = min(max(books.scores[position, seat] + to_come, 0), board.boxes)
+        boxes = min(max(counters.scores[position, seat] + to_come, 0), board.boxes)
         win = work.values[position, MAX_PLAYERS + later]
         node.estimate[seat] = node.value[seat] = _blend(win, boxes, board)
-    count = list_moves(board, inputs, work.chances, position, books.lines, books.priors)
-    node.status, node.first_edge, node.edge_count = OPEN, books.edges, count
+    count = list_moves(board, inputs, work.probs, position, counters.lines, counters.priors)
+    node.status, node.first_edge, node.edge_count = OPEN, counters.edges, count
     for move in range(count):
-        edge = tree.edges[books.edges + move]
-        edge.line, edge.visits, edge.child = books.lines[move], 0, NO_CHILD
-        edge.prior = (1 - PRIOR_FLOOR) * books.priors[move] + PRIOR_FLOOR / count
-    books.edges += count
+        edge = tree.edges[counters.edges + move]
+        edge.line, edge.visits, edge.child = counters.lines[move], 0, NO_CHILD
+        edge.prior = (1 - PRIOR_FLOOR) * counters.priors[move] + PRIOR_FLOOR / count
+    counters.edges += count
 
 
 @kernel
 def grow(
     tree: Tree,
-    search: Record,
+    search: Search,
     table: Array,
-    board: Record,
-    state: Record,
+    board: Board,
+    state: State,
     weights: Weights,
     memory: Workspace,
     nodes: int,
@@ -262,18 +273,18 @@ def grow(
             return False
         waiting = int64(0)
         for _ in range(GROUP):
-            path = tree.books.paths[waiting]
+            path = tree.counters.paths[waiting]
             place = _descend(tree, board, state, encoder, root, path)
             node = tree.nodes[place]
             if node.status == EMPTY:
-                tree.books.nodes += 1
+                tree.counters.nodes += 1
                 node.status = WAITING
                 if place != root:
                     _try_to_prove(search, table, board, state, node)
                 if node.status == WAITING:
                     encode(board, state, encoder, inputs, waiting)
                     for seat in range(players):
-                        tree.books.scores[waiting, seat] = state.scores[seat]
+                        tree.counters.scores[waiting, seat] = state.scores[seat]
                     waiting += 1
             if node.status == PROVEN:
                 _back_up(tree, path, players)
@@ -282,5 +293,5 @@ def grow(
         forward(weights, inputs, work, waiting, players)
         for position in range(waiting):
             _open(tree, board, memory, position, players)
-            _back_up(tree, tree.books.paths[position], players)
+            _back_up(tree, tree.counters.paths[position], players)
     return True

@@ -1,4 +1,4 @@
-"""One thread's share of the expert's thinking: kernels run in slices, so that budgets hold."""
+"""One thread's share of the expert's search: kernels run in slices, so that budgets hold."""
 
 import dataclasses
 import math
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from dab_agents.expert.moves import advance
-from dab_agents.expert.proof import PROVER, REACHES, prove
+from dab_agents.expert.proof import REACHES, Prover, prove
 from dab_agents.expert.tree import (
     EMPTY,
     NO_CHILD,
@@ -20,13 +20,13 @@ from dab_agents.expert.tree import (
     grow,
     new_tree,
 )
-from dab_agents.ppo.inference import Workspace, new_workspace
-from dab_agents.ppo.weights import Weights, dimensions
+from dab_agents.ppo.graph.inference import Workspace, new_workspace
+from dab_agents.ppo.graph.weights import Weights, dimensions
 from dab_agents.solver.position import exact_value
-from dab_agents.solver.search import NO_LIMIT, OUT_OF_BUDGET, forget
+from dab_agents.solver.search import NO_LIMIT, OUT_OF_BUDGET, clear_search
 from dab_agents.solver.table import new_table
+from dab_env._internal.jit import Array
 from dab_env.game import Game, records_of
-from dab_env.jit import Array, new_record
 
 SLICE = 10_000
 """Nodes between two looks at the clock: a few milliseconds."""
@@ -69,8 +69,8 @@ class Budget:
         return is_left and (self.whole is None or bool(self.whole))
 
 
-class Opinion(NamedTuple):
-    """What the tree thinks of one line."""
+class SearchResult(NamedTuple):
+    """The tree's statistics for one line."""
 
     visits: int
     prior: float
@@ -84,7 +84,7 @@ class Worker:
 
     def __init__(self, table: Array, nodes: int) -> None:
         positions = min(1 << max(nodes // 64, 1024).bit_length(), _TREE_POSITIONS)
-        self._table, self._tree, self._prover = table, new_tree(positions), new_record(PROVER)
+        self._table, self._tree, self._prover = table, new_tree(positions), Prover.new()
         self._search = self._prover.search
         self._memories: dict[int, Workspace] = {}
 
@@ -96,10 +96,10 @@ class Worker:
         self._weights, self._memory = weights, self._memories[width]
         self._prover.guided_from = GUIDED_FROM if is_guided else NO_LIMIT
 
-    def forget(self) -> None:
+    def clear(self) -> None:
         """Empties the tree and the table."""
         clear_tree(self._tree)
-        forget(self._search, self._table)
+        clear_search(self._search, self._table)
 
     def advanced(self, game: Game, line: int) -> Game:
         """A copy of the game after `line`, unless that is -1, and the forced captures."""
@@ -107,7 +107,7 @@ class Worker:
         advance(*records_of(after), self._memory[0], line)
         return after
 
-    def search(self, game: Game, budget: Budget) -> dict[int, Opinion]:
+    def search(self, game: Game, budget: Budget) -> dict[int, SearchResult]:
         """Grows the tree from an advanced position, at least enough to value the best line."""
         board, state = records_of(game.copy())
         tree = self._tree
@@ -126,14 +126,14 @@ class Worker:
             budget.spend(int(self._search.nodes))
             if not (goes_on and budget):
                 break
-        opinions = {}
+        results = {}
         for line, prior, visits, child in tree.edges[root["first_edge"] :][
             : root["edge_count"]
         ].tolist():
             status = WAITING if child == NO_CHILD else tree.nodes[child]["status"]
             value = float(tree.nodes[child]["value"][game.to_move]) if status >= OPEN else None
-            opinions[line] = Opinion(visits, prior, value, status == PROVEN)
-        return opinions
+            results[line] = SearchResult(visits, prior, value, status == PROVEN)
+        return results
 
     def reaches(self, game: Game, line: int, goal: int, budget: Budget) -> bool | None:
         """Whether `line` leaves the mover at least `goal` ahead in the end; None if unknown."""

@@ -6,10 +6,10 @@ from abc import abstractmethod
 from typing import Any
 
 from dab_agents.agent import Agent
+from dab_env._internal.jit import Array
 from dab_env.batch import Batch
 from dab_env.errors import DabError
 from dab_env.game import Game
-from dab_env.jit import Array
 
 _NUMBER = re.compile(r"\s*-?[0-9]{1,18}\s*")
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dab_agents.external.base import ExternalAgent, Forfeit
-from dab_agents.external.program import LONGEST_REASON, Program
+from dab_agents.external.child_process import LONGEST_REASON, ChildProcess
 from dab_agents.external.protocol import ERROR, check_seconds, format_request
 from dab_env.errors import SettingError
 from dab_env.game import Game
@@ -33,7 +33,7 @@ class ProgramAgent(ExternalAgent):
         self.seconds = check_seconds("seconds", seconds)
         self.startup = check_seconds("startup", startup, least=0)
         self._command = command
-        self._program: Program | None = None
+        self._child: ChildProcess | None = None
         self._has_answered = False
         self._cancelled = threading.Event()
 
@@ -45,7 +45,7 @@ class ProgramAgent(ExternalAgent):
         self._cancelled.set()
 
     def close(self) -> None:
-        program, self._program, self._has_answered = self._program, None, False
+        program, self._child, self._has_answered = self._child, None, False
         if program:
             program.close()
 
@@ -67,8 +67,8 @@ class ProgramAgent(ExternalAgent):
 
     def _ask(self, request: str, seconds: float) -> str:
         try:
-            self._program = self._program or Program(self._command, self._is_quiet)
-            return self._program.ask(request, seconds, self._cancelled)
+            self._child = self._child or ChildProcess(self._command, self._is_quiet)
+            return self._child.ask(request, seconds, self._cancelled)
         except TimeoutError:
             reason = f"ran out of time: no answer in {seconds:g} s"
         except EOFError as fate:
@@ -82,7 +82,7 @@ class ProgramAgent(ExternalAgent):
         raise Forfeit(self.name, reason)
 
     def _kill(self) -> None:
-        program, self._program, self._has_answered = self._program, None, False
+        program, self._child, self._has_answered = self._child, None, False
         if program:
             program.kill()
 

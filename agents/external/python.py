@@ -9,25 +9,19 @@ import threading
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol, SupportsIndex
+from typing import Any
 
+from dab_agents.agent import Chooser
 from dab_agents.external.base import ExternalAgent, Forfeit
-from dab_agents.external.chance import held_generators, seeded
+from dab_agents.external.seeding import held_generators, seeded
+from dab_env._internal.seeds import generator
 from dab_env.errors import SettingError
 from dab_env.game import Game
-from dab_env.seeds import generator
 
 _GLOBAL_GENERATORS = threading.RLock()
 
 
-class Chooser(Protocol):
-    """Anything that can play."""
-
-    def choose(self, game: Game, /) -> str | SupportsIndex:
-        """The line to draw, by number or name."""
-
-
-class Guest(ExternalAgent):
+class ObjectAgent(ExternalAgent):
     """Someone's object as an agent. It gets a copy of the game, and seeded random generators."""
 
     def __init__(self, chooser: Chooser, name: str, seed: int | None = None) -> None:
@@ -44,7 +38,7 @@ class Guest(ExternalAgent):
         return self._legal_line(game, answer)
 
 
-class PythonAgent(Guest):
+class PythonAgent(ObjectAgent):
     """What `module:factory` makes. The factory is given `seed` if it has such a parameter.
 
     The limits on time hold only in a tournament, where the agent has a process of its own.
@@ -77,7 +71,7 @@ def _make(target: str, seed: int) -> Chooser:
         sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
 
-    with _blaming(f"cannot import {module}"):
+    with _as_setting_error(f"cannot import {module}"):
         try:
             loaded = importlib.import_module(module)
         except ModuleNotFoundError as error:
@@ -94,7 +88,7 @@ def _make(target: str, seed: int) -> Chooser:
 
     chooser: Chooser = factory
     if isinstance(factory, type) or (callable(factory) and not hasattr(factory, "choose")):
-        with _blaming(f"{target} failed"), _GLOBAL_GENERATORS, seeded(seed):
+        with _as_setting_error(f"{target} failed"), _GLOBAL_GENERATORS, seeded(seed):
             chooser = factory(seed=seed) if _takes_seed(factory) else factory()
     if not callable(getattr(chooser, "choose", None)):
         kind = type(chooser).__name__
@@ -110,7 +104,7 @@ def _takes_seed(factory: Any) -> bool:
 
 
 @contextlib.contextmanager
-def _blaming(step: str) -> Iterator[None]:
+def _as_setting_error(step: str) -> Iterator[None]:
     try:
         yield
     except SettingError:

@@ -5,8 +5,8 @@ is taken to want the most boxes. Where the search runs out of effort the game is
 the smallest piece opened first, and each taker choosing between taking all and double-crossing.
 """
 
-from dab_agents.graph import cut, handback, length
-from dab_env.jit import Array, inlined, kernel
+from dab_agents.chain_graph import cut, handback, length
+from dab_env._internal.jit import Array, inlined, kernel
 
 _SEAT_BITS = 8
 

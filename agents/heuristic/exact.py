@@ -1,16 +1,17 @@
 """A ladder of opponents: Medium, turning perfect a chosen number of lines from the end."""
 
 from dab_agents.agent import Agent
-from dab_agents.heuristic.perfect import CHOOSER, order_lines, perfect_line
+from dab_agents.heuristic.perfect import Picker, order_lines, perfect_line
 from dab_agents.heuristic.simple import NO_LINE, medium_line
 from dab_agents.solver.search import MAX_LINES_LEFT
 from dab_agents.solver.solver import Solver
 from dab_agents.solver.table import new_table
+from dab_env._internal.jit import Array, kernel
 from dab_env.batch import Batch, batch_records
 from dab_env.chains import find_chains
 from dab_env.errors import SettingError, whole_number
-from dab_env.geometry import Size
-from dab_env.jit import Array, Record, kernel, new_record
+from dab_env.geometry import Board, Size
+from dab_env.rules import State
 
 _QUICK_NODES = 1_000_000
 _QUICK_TABLE_MB = 4
@@ -18,15 +19,15 @@ _QUICK_TABLE_MB = 4
 
 @kernel
 def _exact_line(
-    board: Record, state: Record, chooser: Record, table: Array, horizon: int, nodes: int, seed: int
+    board: Board, state: State, picker: Picker, table: Array, horizon: int, nodes: int, seed: int
 ) -> int:
-    chains = chooser.search.chains
+    chains = picker.search.chains
     find_chains(board, state, chains)
     is_ending = chains.safe_lines == 0 or state.lines_left <= horizon
     if not is_ending or state.lines_left > MAX_LINES_LEFT:
         return medium_line(board, state, chains, seed)
-    order_lines(board, state, chooser, seed)
-    return perfect_line(board, state, chooser, table, nodes)
+    order_lines(board, state, picker, seed)
+    return perfect_line(board, state, picker, table, nodes)
 
 
 class Exact(Agent):
@@ -35,7 +36,7 @@ class Exact(Agent):
     def __init__(self, seed: int | None = None, lines: int = 32) -> None:
         super().__init__(seed)
         self._horizon = whole_number("exact's lines", lines, 0, MAX_LINES_LEFT)
-        self._chooser, self._table = new_record(CHOOSER), new_table(_QUICK_TABLE_MB)
+        self._picker, self._table = Picker.new(), new_table(_QUICK_TABLE_MB)
         self._solver: Solver | None = None
 
     def check(self, size: Size, players: int) -> None:
@@ -48,7 +49,7 @@ class Exact(Agent):
             line = _exact_line(
                 board,
                 states[game].copy(),
-                self._chooser,
+                self._picker,
                 self._table,
                 self._horizon,
                 _QUICK_NODES,
@@ -58,5 +59,5 @@ class Exact(Agent):
                 # The same choice, from a search that has no budget but can be interrupted.
                 self._solver = self._solver or Solver()
                 best = self._solver.solve(batch.game(game)).best_moves
-                line = next(line for line in self._chooser.order if line in best)
+                line = next(line for line in self._picker.order if line in best)
             lines[place] = line

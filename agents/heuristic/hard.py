@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from dab_agents.agent import Agent
-from dab_agents.graph import GRAPH, settle
+from dab_agents.chain_graph import Graph, settle
 from dab_agents.heuristic.counting import boxes_of, count_chains, for_previous_seat, takers_best
-from dab_agents.heuristic.perfect import CHOOSER, free_capture, order_lines, perfect_line
+from dab_agents.heuristic.perfect import Picker, free_capture, order_lines, perfect_line
 from dab_agents.heuristic.simple import NO_LINE
 from dab_agents.solver.search import MAX_LINES_LEFT
 from dab_agents.solver.table import new_table
+from dab_env._internal.jit import Array, inlined, int64, kernel
+from dab_env._internal.structs import Struct, field
 from dab_env.batch import Batch, batch_records
-from dab_env.chains import CHAINS, NO_CHAIN, find_chains, open_ends
-from dab_env.geometry import MAX_BOXES, MAX_LINES
-from dab_env.jit import Array, Record, inlined, int64, kernel, new_record
-from dab_env.rules import draw, undraw
+from dab_env.chains import NO_CHAIN, Chains, find_chains, open_ends
+from dab_env.geometry import MAX_BOXES, MAX_LINES, Board
+from dab_env.rules import State, draw, undraw
 
 SMALL_BOARD = 25
 PERFECT_FROM_SAFE_LINES = 4
@@ -29,26 +30,24 @@ COUNTS_FROM_SAFE_LINES = 10
 """With more safe lines than this, no count says how the chains will fall."""
 PLAY_OUTS = 600
 
-HARD = np.dtype(
-    [
-        ("chooser", CHOOSER),
-        ("chains", CHAINS),
-        ("graphs", GRAPH, (MAX_LINES + 1,)),
-        ("candidates", np.int64, (MAX_LINES,)),
-        ("listed", np.uint8, (MAX_BOXES,)),
-    ],
-    align=True,
-)
-"""Hard's working memory."""
+
+class HardMemory(Struct):
+    """Hard's working memory."""
+
+    picker: Picker = field(Picker.dtype)
+    chains: Chains = field(Chains.dtype)
+    graphs: Array = field(Graph.dtype, MAX_LINES + 1)
+    candidates: Array = field(np.int64, MAX_LINES)
+    listed: Array = field(np.uint8, MAX_BOXES)
 
 
 @inlined
-def _list_candidates(state: Record, memory: Record) -> int:
+def _list_candidates(state: State, memory: HardMemory) -> int:
     """The lines worth counting, in the order of preference, and how many there are.
 
     They are the lines of an opened chain, else the safe lines, else one line of each chain.
     """
-    chains, order = memory.chains, memory.chooser.order
+    chains, order = memory.chains, memory.picker.order
     first = chains.of_line[order[0]]
     only_first = first == NO_CHAIN or open_ends(chains, first) > 0
     for chain in range(chains.total):
@@ -65,11 +64,11 @@ def _list_candidates(state: Record, memory: Record) -> int:
 
 
 @inlined
-def _counted_lead(board: Record, state: Record, memory: Record, line: int, effort: int) -> int:
+def _counted_lead(board: Board, state: State, memory: HardMemory, line: int, effort: int) -> int:
     """The mover's final lead over the best of the others, by the count, if it draws `line`."""
     players, seat = int64(state.players), state.to_move
     closed = draw(board, state, line)
-    offered, kept = settle(board, state, memory.chooser.search.chains, memory.graphs[0])
+    offered, kept = settle(board, state, memory.picker.search.chains, memory.graphs[0])
     undraw(board, state)
     rest = count_chains(memory.graphs, int64(0), players, effort)
     tally = takers_best(rest, offered, kept, players)
@@ -81,21 +80,21 @@ def _counted_lead(board: Record, state: Record, memory: Record, line: int, effor
 
 
 @kernel
-def hard_line(board: Record, state: Record, memory: Record, table: Array, seed: Any) -> int:
+def hard_line(board: Board, state: State, memory: HardMemory, table: Array, seed: Any) -> int:
     """Hard's line for one game."""
-    chooser = memory.chooser
-    order_lines(board, state, chooser, seed)
-    line = free_capture(board, state, chooser)
+    picker = memory.picker
+    order_lines(board, state, picker, seed)
+    line = free_capture(board, state, picker)
     if line != NO_LINE:
         return line
     find_chains(board, state, memory.chains)
     safe_lines = memory.chains.safe_lines
     horizon = PERFECT_FROM_SAFE_LINES if board.boxes <= SMALL_BOARD else 0
     if state.players == 2 and safe_lines <= horizon and state.lines_left <= MAX_LINES_LEFT:
-        line = perfect_line(board, state, chooser, table, int64(SOLVER_NODES))
+        line = perfect_line(board, state, picker, table, int64(SOLVER_NODES))
         if line != NO_LINE:
             return line
-    line = chooser.order[0]
+    line = picker.order[0]
     if safe_lines <= COUNTS_FROM_SAFE_LINES:
         count, best = _list_candidates(state, memory), -MAX_BOXES - 1
         for place in range(count):
@@ -107,7 +106,7 @@ def hard_line(board: Record, state: Record, memory: Record, table: Array, seed: 
 
 @kernel
 def hard_lines(
-    board: Record, states: Array, memory: Record, table: Array, seeds: Array, lines: Array
+    board: Board, states: Array, memory: HardMemory, table: Array, seeds: Array, lines: Array
 ) -> None:
     """Hard's line for each state."""
     for game in range(len(states)):
@@ -119,7 +118,7 @@ class Hard(Agent):
 
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(seed)
-        self._memory, self._table = new_record(HARD), new_table(SOLVER_TABLE_MB)
+        self._memory, self._table = HardMemory.new(), new_table(SOLVER_TABLE_MB)
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
         board, states = batch_records(batch)

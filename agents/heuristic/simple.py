@@ -3,12 +3,12 @@
 from typing import Any
 
 from dab_agents.agent import Agent
+from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.seeds import below, uniform
 from dab_env.batch import Batch, batch_records
-from dab_env.chains import CHAINS, find_chains, gift
-from dab_env.geometry import MAX_BOXES
-from dab_env.jit import Array, Record, inlined, kernel, new_record
-from dab_env.rules import fewest_open_sides
-from dab_env.seeds import below, uniform
+from dab_env.chains import Chains, find_chains, gift
+from dab_env.geometry import MAX_BOXES, Board
+from dab_env.rules import State, fewest_open_sides
 
 RANDOM, EASY, MEDIUM = range(3)
 
@@ -21,15 +21,15 @@ NO_LINE = -1
 
 
 @inlined
-def _pick(board: Record, state: Record, fewest: int, most: int, chance: float) -> int:
-    """The line at `chance`, from 0 to 1, among those whose `fewest_open_sides` is in a range."""
+def _pick(board: Board, state: State, fewest: int, most: int, fraction: float) -> int:
+    """The line at `fraction`, from 0 to 1, among those whose `fewest_open_sides` is in a range."""
     count = 0
     for line in range(board.lines):
         sides = fewest_open_sides(board, state, line)
         count += (state.drawn[line] == 0) & (fewest <= sides) & (sides <= most)
     if count == 0:
         return NO_LINE
-    skip, line = int(chance * count), -1
+    skip, line = int(fraction * count), -1
     while skip >= 0:
         line += 1
         sides = fewest_open_sides(board, state, line)
@@ -38,13 +38,13 @@ def _pick(board: Record, state: Record, fewest: int, most: int, chance: float) -
 
 
 @kernel
-def any_line(board: Record, state: Record, seed: Any) -> int:
+def any_line(board: Board, state: State, seed: Any) -> int:
     """A random undrawn line."""
     return _pick(board, state, 1, 4, uniform(seed, 0))
 
 
 @kernel
-def any_capture(board: Record, state: Record, seed: Any) -> int:
+def any_capture(board: Board, state: State, seed: Any) -> int:
     """A random line that closes a box, or NO_LINE."""
     takeable = 0
     for box in range(board.boxes):
@@ -53,13 +53,13 @@ def any_capture(board: Record, state: Record, seed: Any) -> int:
 
 
 @kernel
-def any_safe_line(board: Record, state: Record, seed: Any) -> int:
+def any_safe_line(board: Board, state: State, seed: Any) -> int:
     """A random safe line, or NO_LINE."""
     return _pick(board, state, 3, 4, uniform(seed, 0))
 
 
 @kernel
-def easy_line(board: Record, state: Record, seed: Any) -> int:
+def easy_line(board: Board, state: State, seed: Any) -> int:
     """Sometimes takes a box, sometimes avoids a third side, and otherwise draws anywhere."""
     line = NO_LINE
     if uniform(seed, 1) < EASY_TAKES:
@@ -72,7 +72,7 @@ def easy_line(board: Record, state: Record, seed: Any) -> int:
 
 
 @kernel
-def medium_line(board: Record, state: Record, chains: Record, seed: Any) -> int:
+def medium_line(board: Board, state: State, chains: Chains, seed: Any) -> int:
     """Takes a box, else draws a safe line, else gives away as few boxes as it can."""
     line = any_capture(board, state, seed)
     if line == NO_LINE:
@@ -96,9 +96,9 @@ def medium_line(board: Record, state: Record, chains: Record, seed: Any) -> int:
 @kernel
 def simple_lines(
     level: int,
-    board: Record,
+    board: Board,
     states: Array,
-    chains: Record,
+    chains: Chains,
     games: Array,
     seeds: Array,
     lines: Array,
@@ -119,7 +119,7 @@ class _Simple(Agent):
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
         board, states = batch_records(batch)
-        simple_lines(self.level, board, states, new_record(CHAINS), games, seeds, lines)
+        simple_lines(self.level, board, states, Chains.new(), games, seeds, lines)
 
 
 class Random(_Simple):

@@ -6,34 +6,42 @@ import numpy as np
 
 from dab_agents.agent import Agent
 from dab_agents.ppo.checkpoint import load_checkpoint
-from dab_agents.ppo.encoding import Inputs, encode
-from dab_agents.ppo.inference import GROUP, Activations, Workspace, forward, new_workspace, softmax
+from dab_agents.ppo.graph.encoding import Inputs, encode
+from dab_agents.ppo.graph.inference import (
+    GROUP,
+    Activations,
+    Workspace,
+    forward,
+    new_workspace,
+    softmax,
+)
+from dab_agents.ppo.graph.weights import Weights, dimensions
 from dab_agents.ppo.shipped import shipped_weights
-from dab_agents.ppo.weights import Weights, dimensions
+from dab_env._internal.files import AnyPath
+from dab_env._internal.jit import Array, int64, kernel
+from dab_env._internal.seeds import below, uniform
 from dab_env.batch import Batch, batch_records
 from dab_env.errors import SettingError
-from dab_env.files import AnyPath
 from dab_env.game import Game
-from dab_env.jit import Array, Record, int64, kernel
-from dab_env.seeds import below, uniform
+from dab_env.geometry import Board
 
 _TIE = 1e-5  # logits this close differ only by rounding, as those of symmetric moves do
 
 
 @kernel
 def pick_line(
-    board: Record, inputs: Inputs, work: Activations, position: int, temperature: float, seed: Any
+    board: Board, inputs: Inputs, work: Activations, position: int, temperature: float, seed: Any
 ) -> int:
     """Samples a move, or at temperature 0 takes a top one, and then one of that move's lines."""
     first, last = inputs.move_starts[position], inputs.move_starts[position + 1]
-    logits, chances = work.logits[first:last], work.chances[first:last]
+    logits, probs = work.logits[first:last], work.probs[first:last]
     move = 0
     if temperature > 0:
-        softmax(logits, chances, temperature)
-        chance = uniform(seed, 0) - chances[0]
-        for later in range(1, len(chances)):
-            move = later if chance >= 0 and chances[later] > 0 else move
-            chance -= chances[later]
+        softmax(logits, probs, temperature)
+        chance = uniform(seed, 0) - probs[0]
+        for later in range(1, len(probs)):
+            move = later if chance >= 0 and probs[later] > 0 else move
+            chance -= probs[later]
     else:
         top, ties = logits[0], 0
         for logit in logits:
@@ -52,7 +60,7 @@ def pick_line(
 
 @kernel
 def network_lines(
-    board: Record,
+    board: Board,
     states: Array,
     weights: Weights,
     memory: Workspace,
@@ -94,8 +102,8 @@ class PPOAgent(Agent):
             return {}
         _, inputs, work = self._play(Batch.of(game), np.arange(1), np.zeros(1, np.uint64), 1.0)[1]
         moves = inputs.move_of_line[0, game.legal_moves()]
-        chances = work.chances[moves] / np.bincount(moves)[moves]
-        return dict(zip(game.legal_moves(), chances.tolist(), strict=True))
+        probs = work.probs[moves] / np.bincount(moves)[moves]
+        return dict(zip(game.legal_moves(), probs.tolist(), strict=True))
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
         lines[:] = self._play(batch, games, seeds, self._temperature)[0]

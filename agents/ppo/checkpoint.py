@@ -9,12 +9,12 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from dab_agents.ppo.features import FEATURE_SET
-from dab_agents.ppo.weights import ARCHITECTURE, Weights, as_weights, dimensions, shapes
+from dab_agents.ppo.graph.features import FEATURE_SET
+from dab_agents.ppo.graph.weights import ARCHITECTURE, Weights, as_weights, dimensions, shapes
+from dab_env._internal.files import AnyPath, write_atomically
+from dab_env._internal.jit import Array
 from dab_env.errors import FormatError, SettingError
-from dab_env.files import AnyPath, write_atomically
 from dab_env.geometry import check_players, parse_size
-from dab_env.jit import Array
 
 FORMAT = "dots-and-boxes checkpoint"
 FORMAT_VERSION = 1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import dab_checkpoints
 from dab_agents.ppo.checkpoint import load_checkpoint
-from dab_agents.ppo.weights import Weights
+from dab_agents.ppo.graph.weights import Weights
 from dab_env.errors import SettingError
 
 FOLDER = Path(dab_checkpoints.__file__).parent

@@ -4,12 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from dab_agents.graph import NODES, far_end, length, near_end
-from dab_env.jit import Array, Record, inlined
-from dab_env.seeds import mix
+from dab_agents.chain_graph import NODES, Graph, far_end, length, near_end
+from dab_env._internal.jit import Array, inlined
+from dab_env._internal.seeds import mix
+from dab_env._internal.structs import Struct, field
 
-SUMS = np.dtype([("codes", np.uint64), ("hashes", np.uint64)], align=True)
-"""Totals over the edges at one node."""
+
+class Sums(Struct):
+    """Totals over the edges at one node."""
+
+    codes: np.uint64 = field(np.uint64)
+    hashes: np.uint64 = field(np.uint64)
+
 
 _CODES = np.random.PCG64(2).random_raw(NODES + 1)
 _BOX_CODE = _CODES[NODES]
@@ -22,8 +28,8 @@ def _code(edge: int) -> Any:
 
 
 @inlined
-def graph_key(graph: Record, sums: Array) -> Any:
-    """The graph's key. Fills `sums`, a SUMS record a node, for `key_after`."""
+def graph_key(graph: Graph, sums: Array) -> Any:
+    """The graph's key. Fills `sums`, a Sums record a node, for `key_after`."""
     for index in range(graph.size):
         edge = int(graph.edges[index])
         for node in (near_end(edge), far_end(edge)):
@@ -42,7 +48,7 @@ def graph_key(graph: Record, sums: Array) -> Any:
 
 
 @inlined
-def key_after(graph: Record, sums: Array, key: Any, edge: int) -> Any:
+def key_after(graph: Graph, sums: Array, key: Any, edge: int) -> Any:
     """The key once `edge` is cut. Beside a parallel edge it is no graph's key, which is safe."""
     code = _code(edge)
     hashed = mix(code)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dab_agents.graph import LONG, far_end, length, near_end
-from dab_env.jit import Array, Record, inlined
+from dab_agents.chain_graph import LONG, Graph, far_end, length, near_end
+from dab_env._internal.jit import Array, inlined
 
 HISTORY_SLOTS = 1024
 
@@ -20,7 +20,7 @@ def _slot(edge: int) -> int:
 
 
 @inlined
-def promise(graph: Record, history: Array, edge: int) -> int:
+def move_score(graph: Graph, history: Array, edge: int) -> int:
     """Higher for the edges that are worth cutting first."""
     ends = (
         _END_BONUS[graph.degree[near_end(edge)] & 7] + _END_BONUS[graph.degree[far_end(edge)] & 7]
@@ -30,7 +30,7 @@ def promise(graph: Record, history: Array, edge: int) -> int:
 
 
 @inlined
-def remember(history: Array, edge: int, effort: int, refuted: bool) -> None:
+def update_history(history: Array, edge: int, effort: int, refuted: bool) -> None:
     """Moves an edge's history towards one of its limits, further after a larger search."""
     step = min((20 if refuted else 30) * effort * effort, 1 << _HISTORY_BITS - 1)
     slot = _slot(edge)

@@ -1,21 +1,22 @@
 """Exact answers about real positions, which may be in the middle of a capture."""
 
-from dab_agents.graph import settle
-from dab_agents.solver.search import OUT_OF_BUDGET, bound
-from dab_env.jit import Array, Record, inlined, int64, kernel
-from dab_env.rules import draw, undraw
+from dab_agents.chain_graph import settle
+from dab_agents.solver.search import OUT_OF_BUDGET, Search, bound
+from dab_env._internal.jit import Array, inlined, int64, kernel
+from dab_env.geometry import Board
+from dab_env.rules import State, draw, undraw
 
 ANY_LINE = -1
 
 
 @inlined
-def _graph_bound(search: Record, table: Array, need: int) -> int:
+def _graph_bound(search: Search, table: Array, need: int) -> int:
     need += (need + search.graphs[0].boxes) & 1
     return bound(search, table, int64(0), need)
 
 
 @kernel
-def position_bound(search: Record, table: Array, board: Record, state: Record, need: int) -> int:
+def position_bound(search: Search, table: Array, board: Board, state: State, need: int) -> int:
     """A bound on the mover's net remaining boxes: lower if it is `need` or more, else upper."""
     taken, kept = settle(board, state, search.chains, search.graphs[0])
     if kept and taken - kept >= need:
@@ -33,7 +34,7 @@ def position_bound(search: Record, table: Array, board: Record, state: Record, n
 
 @kernel
 def line_bound(
-    search: Record, table: Array, board: Record, state: Record, line: int, need: int
+    search: Search, table: Array, board: Board, state: State, line: int, need: int
 ) -> int:
     """As `position_bound`, for a mover who starts with `line`, unless that is ANY_LINE."""
     closed = 0 if line < 0 else draw(board, state, line)
@@ -48,7 +49,7 @@ def line_bound(
 
 @kernel
 def exact_value(
-    search: Record, table: Array, board: Record, state: Record, line: int, guess: int
+    search: Search, table: Array, board: Board, state: State, line: int, guess: int
 ) -> int:
     """The value of starting with `line`, or of the position if it is ANY_LINE, or OUT_OF_BUDGET."""
     lower, upper = -int(state.boxes_left), int(state.boxes_left)
@@ -66,7 +67,7 @@ def exact_value(
 
 @kernel
 def lines_reaching(
-    search: Record, table: Array, board: Record, state: Record, need: int, reaching: Array
+    search: Search, table: Array, board: Board, state: State, need: int, reaching: Array
 ) -> bool:
     """Marks the lines that are worth `need` or more. False if the budget ran out."""
     for line in range(board.lines):
@@ -80,6 +81,6 @@ def lines_reaching(
 
 
 @inlined
-def need_to_win(state: Record) -> int:
+def need_to_win(state: State) -> int:
     """The net remaining boxes with which the mover of a two-player game ends ahead."""
     return int(state.scores[1 - state.to_move] - state.scores[state.to_move] + 1)

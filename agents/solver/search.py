@@ -6,14 +6,13 @@ docs/solver.md explains each reduction.
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
-from dab_agents.graph import (
+from dab_agents.chain_graph import (
     CHAIN_HANDBACK,
-    GRAPH,
     LONG,
     LOOP_HANDBACK,
     NODES,
+    Graph,
     cut,
     far_end,
     handback,
@@ -21,12 +20,13 @@ from dab_agents.graph import (
     make_edge,
     near_end,
 )
-from dab_agents.solver.keys import SUMS, graph_key, key_after
-from dab_agents.solver.ordering import HISTORY_SLOTS, bring_best_forward, promise, remember
+from dab_agents.solver.keys import Sums, graph_key, key_after
+from dab_agents.solver.ordering import HISTORY_SLOTS, bring_best_forward, move_score, update_history
 from dab_agents.solver.table import look_up, prefetch, store
-from dab_env.chains import CHAINS, LOOP
+from dab_env._internal.jit import Array, inlined, kernel, leading_zeros
+from dab_env._internal.structs import Struct, field
+from dab_env.chains import LOOP, Chains
 from dab_env.geometry import GROUND
-from dab_env.jit import Array, Record, inlined, kernel
 
 MAX_LINES_LEFT = 128
 OUT_OF_BUDGET = -1000
@@ -36,30 +36,28 @@ _INDEX_BITS = 8
 _INDEX_MASK = (1 << _INDEX_BITS) - 1
 _NO_PIECE = 1 << 30
 
-_MOVES = np.dtype(
-    [
-        ("keys", np.uint64, (MAX_LINES_LEFT,)),
-        ("ranks", np.int64, (MAX_LINES_LEFT,)),  # a move's promise, above its edge's index
-    ],
-    align=True,
-)
-SEARCH = np.dtype(
-    [
-        ("nodes", np.int64),
-        ("limit", np.int64),  # another thread may lower it to stop the search
-        ("history", np.int32, (2, HISTORY_SLOTS)),
-        ("sums", SUMS, (NODES,)),
-        ("graphs", GRAPH, (MAX_LINES_LEFT + 2,)),
-        ("moves", _MOVES, (MAX_LINES_LEFT + 2,)),
-        ("chains", CHAINS),
-    ],
-    align=True,
-)
-"""One thread's working memory."""
+
+class _Moves(Struct):
+    """The moves still to try at one depth."""
+
+    keys: Array = field(np.uint64, MAX_LINES_LEFT)
+    ranks: Array = field(np.int64, MAX_LINES_LEFT)  # a move's score, above its edge's index
+
+
+class Search(Struct):
+    """One thread's working memory."""
+
+    nodes: int = field(np.int64)
+    limit: int = field(np.int64)  # another thread may lower it to stop the search
+    history: Array = field(np.int32, 2, HISTORY_SLOTS)
+    sums: Array = field(Sums.dtype, NODES)
+    graphs: Array = field(Graph.dtype, MAX_LINES_LEFT + 2)
+    moves: Array = field(_Moves.dtype, MAX_LINES_LEFT + 2)
+    chains: Chains = field(Chains.dtype)
 
 
 @kernel
-def forget(search: Record, table: Array) -> None:
+def clear_search(search: Search, table: Array) -> None:
     """Empties the table and the move history, so that what follows depends on nothing before."""
     for entry in range(len(table)):
         table[entry] = 0
@@ -68,7 +66,7 @@ def forget(search: Record, table: Array) -> None:
 
 
 @inlined
-def _cancel_twins(graph: Record, short: int) -> None:
+def _cancel_twins(graph: Graph, short: int) -> None:
     """Two equal short chains on their own change nothing: one answers the other."""
     twin, kept = make_edge(GROUND, GROUND, short), 0
     for index in range(graph.size):
@@ -84,7 +82,7 @@ def _cancel_twins(graph: Record, short: int) -> None:
 
 
 @inlined
-def _simplify(graph: Record) -> int:
+def _simplify(graph: Graph) -> int:
     """Cancels twins, and returns an upper bound on the value."""
     ones = pairs = short = loops = inner = 0
     for index in range(graph.size):
@@ -107,7 +105,7 @@ def _simplify(graph: Record) -> int:
 
 
 @kernel
-def record_result(search: Record, table: Array, need: int, reached: bool, nodes: int) -> None:
+def record_result(search: Search, table: Array, need: int, reached: bool, nodes: int) -> None:
     """Stores what a search elsewhere found out about `search.graphs[0]`."""
     graph = search.graphs[0]
     _simplify(graph)
@@ -127,7 +125,7 @@ def _worth(edge: int, lower: int, upper: int) -> tuple[int, int]:
 
 
 @inlined
-def _list_moves(search: Record, table: Array, depth: int, key: Any, need: int) -> tuple[int, int]:
+def _list_moves(search: Search, table: Array, depth: int, key: Any, need: int) -> tuple[int, int]:
     """Lists the moves that may reach `need`: how many, and a bound on the rest.
 
     If the table already shows that one reaches it, there are none, and the bound is that move's.
@@ -163,14 +161,14 @@ def _list_moves(search: Record, table: Array, depth: int, key: Any, need: int) -
         if least >= need:
             return 0, least
         best = max(best, most if most < need else best)
-        rank = promise(graph, search.history[graph.cuts & 1], edge)
+        rank = move_score(graph, search.history[graph.cuts & 1], edge)
         moves.ranks[np.uint64(undecided)] = rank << _INDEX_BITS | index
         undecided += most >= need
     return undecided, best
 
 
 @kernel
-def bound(search: Record, table: Array, depth: int, need: int) -> int:
+def bound(search: Search, table: Array, depth: int, need: int) -> int:
     """A bound on the value of `search.graphs[depth]`: lower if it is `need` or more, else upper.
 
     `need` has the parity of the boxes left, as every value and bound does. Arguments must not be
@@ -216,7 +214,7 @@ def bound(search: Record, table: Array, depth: int, need: int) -> int:
             effort = 64 - leading_zeros(search.nodes - first_node)
             for earlier in range(tried + 1):
                 edge = int(graph.edges[moves.ranks[earlier] & _INDEX_MASK])
-                remember(search.history[graph.cuts & 1], edge, effort, earlier == tried)
+                update_history(search.history[graph.cuts & 1], edge, effort, earlier == tried)
             break
     if best >= need:
         lower = best

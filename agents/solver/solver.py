@@ -15,13 +15,15 @@ from dab_agents.solver.position import (
     lines_reaching,
     need_to_win,
 )
-from dab_agents.solver.search import MAX_LINES_LEFT, NO_LIMIT, OUT_OF_BUDGET, SEARCH, forget
+from dab_agents.solver.search import MAX_LINES_LEFT, NO_LIMIT, OUT_OF_BUDGET, Search, clear_search
 from dab_agents.solver.table import new_table
+from dab_env._internal.jit import Array, int64, kernel
+from dab_env._internal.waiting import wait_for
 from dab_env.batch import Batch, batch_records
 from dab_env.errors import DabError, SettingError, whole_number
 from dab_env.game import Game, records_of
-from dab_env.jit import Array, Record, int64, kernel, new_record
-from dab_env.waiting import wait_for
+from dab_env.geometry import Board
+from dab_env.rules import State
 
 Answer = TypeVar("Answer")
 
@@ -56,9 +58,9 @@ class BatchSolution(NamedTuple):
 
 @kernel
 def _solve_each(
-    search: Record,
+    search: Search,
     table: Array,
-    board: Record,
+    board: Board,
     states: Array,
     nodes: int,
     solved: Array,
@@ -94,11 +96,11 @@ class Solver:
 
     def __init__(self, table_mb: float = _DEFAULT_TABLE_MB) -> None:
         self._table = new_table(table_mb)
-        self._search = new_record(SEARCH)
+        self._search = Search.new()
 
     def clear(self) -> None:
         """Forgets every earlier question."""
-        forget(self._search, self._table)
+        clear_search(self._search, self._table)
 
     def solve(
         self,
@@ -109,7 +111,7 @@ class Solver:
     ) -> Solution:
         """The position's value and, with `moves`, every optimal line."""
 
-        def question(board: Record, state: Record) -> Solution | None:
+        def question(board: Board, state: State) -> Solution | None:
             value = exact_value(self._search, self._table, board, state, ANY_LINE, 0)
             best = np.zeros(game.line_count, bool)
             if value == OUT_OF_BUDGET or (
@@ -125,7 +127,7 @@ class Solver:
     ) -> dict[int, int]:
         """For each undrawn line, the mover's net remaining boxes if it is drawn."""
 
-        def question(board: Record, state: Record) -> dict[int, int] | None:
+        def question(board: Board, state: State) -> dict[int, int] | None:
             values, value = {}, 0
             for line in game.legal_moves():
                 value = exact_value(self._search, self._table, board, state, line, value)
@@ -139,7 +141,7 @@ class Solver:
     def wins(self, game: Game, nodes: int | None = None, seconds: float | None = None) -> bool:
         """Whether the player to move can end with more boxes, counting the score so far."""
 
-        def question(board: Record, state: Record) -> bool | None:
+        def question(board: Board, state: State) -> bool | None:
             need = need_to_win(state)
             found = line_bound(self._search, self._table, board, state, ANY_LINE, need)
             return None if found == OUT_OF_BUDGET else found >= need
@@ -165,7 +167,7 @@ class Solver:
 
     def _answer(
         self,
-        question: Callable[[Record, Record], Answer | None],
+        question: Callable[[Board, State], Answer | None],
         game: Game,
         nodes: int | None,
         seconds: float | None,

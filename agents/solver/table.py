@@ -7,12 +7,10 @@ the graph, not the board, so entries stay true from move to move and from game t
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
+from dab_env._internal.intrinsics import prefetch_element
+from dab_env._internal.jit import Array, inlined, int64
 from dab_env.errors import SettingError
-from dab_env.jit import Array, inlined, int64
 
 WAYS = 4
 MAX_MEGABYTES = 16_384
@@ -30,19 +28,6 @@ def new_table(megabytes: float) -> Array:
     return memory[start : start + entries]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] + [cgutils.int32_t] * 3)
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        for_reading, keep_close, is_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
-        builder.call(function, [address, for_reading, keep_close, is_data])
-
-    return types.void(array, index), generate
-
-
 @inlined
 def _bucket(table: Array, key: Any) -> Any:
     return np.uint64(key) * np.uint64(WAYS) & np.uint64(len(table) - 1)
@@ -51,7 +36,7 @@ def _bucket(table: Array, key: Any) -> Any:
 @inlined
 def prefetch(table: Array, key: Any) -> None:
     """Starts fetching a key's bucket from memory."""
-    _prefetch(table, _bucket(table, key))
+    prefetch_element(table, _bucket(table, key))
 
 
 @inlined

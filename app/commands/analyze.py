@@ -12,13 +12,13 @@ import tyro
 from rich.console import Console
 
 from dab_app.commands.flag_types import BoardSize, File, Number
-from dab_app.console.report import show_analysis
+from dab_app.commands.flags import parse_flags
+from dab_app.console.analysis_report import show_analysis
 from dab_app.console.screen import Screen
 from dab_arena.analysis import analyze
-from dab_env.command import parse_flags
-from dab_env.compiling import announcing_compilation
+from dab_env._internal.compiling import announcing_compilation
+from dab_env._internal.files import check_writable, write_atomically
 from dab_env.errors import SettingError, whole_number
-from dab_env.files import check_writable, write_atomically
 from dab_env.game import Game
 from dab_env.records import read_record
 from dab_env.render import board_svg, game_gif
@@ -26,7 +26,7 @@ from dab_env.render import board_svg, game_gif
 
 @dataclass(frozen=True)
 class Flags:
-    """Replay a game, and show each move's result, the best lines and the boxes thrown away."""
+    """Replay a game, and show each move's result, the best lines and the boxes lost."""
 
     file: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="FILE")]
     """A game record or a list of moves; - reads standard input."""

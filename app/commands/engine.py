@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import tyro
 
-from dab_agents.external.server import Server
-from dab_env.command import parse_flags
+from dab_agents.external.engine_server import EngineServer
+from dab_app.commands.flags import parse_flags
 from dab_env.errors import SettingError
 
 
@@ -16,8 +16,9 @@ from dab_env.errors import SettingError
 class Flags:
     """Serves an agent to another program, on standard input and output.
 
-    Each request is a line such as `move 5 5 2 0.5 0 31`: rows, columns, players, seconds, then the
-    moves so far. The answer is a line's number, or `error` and a reason.
+    A request is a line: `move ROWS COLS PLAYERS SECONDS`, then the moves so far.
+
+    The answer is a line's number, or `error` and a reason.
     """
 
     name: tyro.conf.Positional[str]
@@ -30,6 +31,6 @@ def main(arguments: Sequence[str]) -> None:
     flags = parse_flags(Flags, "dab engine", arguments)
     answers = sys.stdout
     with contextlib.redirect_stdout(sys.stderr):  # A `py:` agent's prints are not answers.
-        refused = Server(flags.name, flags.seed).serve(sys.stdin, answers)
+        refused = EngineServer(flags.name, flags.seed).serve(sys.stdin, answers)
     if refused:
         raise SettingError(f"could not answer {refused} of the requests: see the `error` lines")

@@ -12,17 +12,17 @@ import tyro
 from dab_agents.agent import Agent
 from dab_agents.names import KINDS, make_agent
 from dab_app.commands.flag_types import NO_DEFAULT, BoardSize, File, Number, Switch
+from dab_app.commands.flags import parse_flags
 from dab_app.console.saving import Saver
 from dab_app.console.screen import Screen
-from dab_app.console.table import Table
+from dab_app.console.session import ConsoleSession
 from dab_app.match import HUMAN, Match, Player
-from dab_env.command import parse_flags
-from dab_env.compiling import announcing_compilation
-from dab_env.errors import SettingError
-from dab_env.files import check_writable
+from dab_env._internal.compiling import announcing_compilation
+from dab_env._internal.files import check_writable
+from dab_env._internal.seeds import draw_seeds, generator
+from dab_env.errors import SettingError, UnknownAgentError
 from dab_env.geometry import MAX_PLAYERS, check_players
 from dab_env.records import GameRecord, format_record, read_record
-from dab_env.seeds import draw_seeds, generator
 
 _FIRST_GAME_SIZE = 3
 _DEFAULT_SIZE = 5
@@ -71,7 +71,7 @@ def main(arguments: Sequence[str]) -> None:
             Match(1, [Player(), Player()], [0]).undo()  # Any wait for the rules comes now.
         pace = flags.pace if screen.is_watched else 0.0
         try:
-            Table(match, agents, screen, saver, pace, flags.save).run()
+            ConsoleSession(match, agents, screen, saver, pace, flags.save).run()
         except KeyboardInterrupt:
             screen.say()
             raise
@@ -134,9 +134,7 @@ def _agents(match: Match, seed: int | None, cleanup: contextlib.ExitStack) -> di
         if player.agent is not None:
             try:
                 agents[seat] = cleanup.enter_context(make_agent(player.agent, seeds[seat]))
-            except SettingError as error:
-                if str(error).startswith("unknown agent"):
-                    raise SettingError(f"{error}, or {HUMAN} for a person") from None
-                raise
+            except UnknownAgentError as error:
+                raise SettingError(f"{error}, or {HUMAN} for a person") from None
             agents[seat].check(match.game.size, len(match.players))
     return agents

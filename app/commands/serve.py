@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from dab_app.commands.flags import parse_flags
 from dab_app.web.limits import Limits
-from dab_env.command import parse_flags
-from dab_env.compiling import announcing_compilation
+from dab_env._internal.compiling import announcing_compilation
 from dab_env.errors import SettingError, whole_number
 
 _WEB_EXTRA = ("fastapi", "platformdirs", "psutil", "segno", "uvicorn", "websockets")

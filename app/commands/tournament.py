@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import tyro
 
 from dab_app.commands.flag_types import NO_DEFAULT, BoardSize, File, Number, Switch
-from dab_env.command import parse_flags
+from dab_app.commands.flags import parse_flags
+from dab_env._internal.escaping import printable
+from dab_env._internal.files import check_writable
 from dab_env.errors import DabError, SettingError
-from dab_env.files import check_writable
-from dab_env.terminal import printable
 
 if TYPE_CHECKING:
     from dab_arena import Results
@@ -94,8 +94,8 @@ def main(arguments: Sequence[str]) -> None:
 
 def _settings(flags: Flags) -> dict[str, Any]:
     """What the flags say, over what the journal says if one is resumed."""
-    from dab_arena.tournaments.journal import read_plan
-    from dab_arena.tournaments.plan import Plan
+    from dab_arena.tournaments.play.journal import read_plan
+    from dab_arena.tournaments.schedule.plan import Plan
 
     given = {field.name: getattr(flags, field.name) for field in fields(Plan)}
     unset = Flags()
@@ -104,7 +104,7 @@ def _settings(flags: Flags) -> dict[str, Any]:
 
 
 def _check_files(flags: Flags) -> None:
-    from dab_arena.tournaments.plot import plot_format
+    from dab_arena.tournaments.results.plot import plot_format
 
     if flags.journal and flags.resume:
         raise SettingError("--resume goes on with the journal that it names: leave out --journal")
@@ -187,7 +187,7 @@ def _publish(results: "Results", flags: Flags) -> None:
     """Saves before it prints, since whoever reads the output may have gone."""
     from rich.console import Console
 
-    from dab_arena.tournaments.report import UNLIMITED_WIDTH, print_report
+    from dab_arena.tournaments.results.report import UNLIMITED_WIDTH, print_report
 
     try:
         if flags.json:

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from dab_app.match import Match
+from dab_env._internal.files import check_writable, write_atomically
 from dab_env.errors import SettingError
-from dab_env.files import check_writable, write_atomically
 
 
 class Saver:

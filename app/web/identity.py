@@ -19,7 +19,7 @@ def new_code() -> str:
     return "".join(secrets.choice(CODE_LETTERS) for _ in range(CODE_LENGTH))
 
 
-def tidy_code(typed: str) -> str:
+def normalize_code(typed: str) -> str:
     """A code without the case, spaces and punctuation that it was typed with."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", typed))).upper()
 
@@ -34,7 +34,7 @@ def key_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def tidy_name(typed: str) -> str:
+def normalize_name(typed: str) -> str:
     """A name on one line, without characters that could disturb the text around it."""
     visible = (
         letter

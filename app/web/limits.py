@@ -32,14 +32,14 @@ class Limits:
     hello_seconds: float = 10
     thinkers: int = 2
     """Processes for the expert and hints, and as many again for Hard and the network."""
-    waiting_thoughts: int = 64
+    queued_requests: int = 64
     idle_game_seconds: float = 24 * HOUR
     idle_room_seconds: float = 2 * HOUR
     """For a lobby or a finished game."""
     host_away_seconds: float = 60
 
 
-class Allowance:
+class TokenBucket:
     """A token bucket."""
 
     def __init__(self, rate: Rate, clock: Callable[[], float] = time.monotonic) -> None:
@@ -62,18 +62,18 @@ class Allowance:
         return True
 
 
-class Allowances:
-    """An allowance for each address. The longest unused are forgotten, to bound the memory."""
+class TokenBuckets:
+    """An bucket for each address. The longest unused are forgotten, to bound the memory."""
 
     REMEMBERED = 10_000
 
     def __init__(self, rate: Rate) -> None:
         self._rate = rate
-        self._recent: OrderedDict[str, Allowance] = OrderedDict()
+        self._recent: OrderedDict[str, TokenBucket] = OrderedDict()
 
-    def __getitem__(self, address: str) -> Allowance:
-        allowance = self._recent.pop(address, None) or Allowance(self._rate)
-        self._recent[address] = allowance
+    def __getitem__(self, address: str) -> TokenBucket:
+        bucket = self._recent.pop(address, None) or TokenBucket(self._rate)
+        self._recent[address] = bucket
         if len(self._recent) > self.REMEMBERED:
             self._recent.popitem(last=False)
-        return allowance
+        return bucket

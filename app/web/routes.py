@@ -15,36 +15,36 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
 from dab_app.web.address import Site
-from dab_app.web.conversation import converse
-from dab_app.web.gate import Gate, address_of, refusal_response
-from dab_app.web.hall import Hall
-from dab_app.web.identity import CODE_LENGTH, NAME_LENGTH, tidy_code
+from dab_app.web.identity import CODE_LENGTH, NAME_LENGTH, normalize_code
 from dab_app.web.messages import JOIN, NEW_ROOM, Ticket, parse
+from dab_app.web.middleware import RequestGuard, address_of, refusal_response
 from dab_app.web.refusal import Reason, Refusal
+from dab_app.web.registry import RoomRegistry
 from dab_app.web.room import COMPUTERS, SIZES
+from dab_app.web.websocket import serve_socket
 from dab_env.render.seats import SEATS
 
 _STATIC = Path(__file__).parent / "static"
 
 
-def create_app(hall: Hall, site: Site, *, warm_up: bool) -> FastAPI:
-    """Serves the hall's rooms. With `warm_up`, the stronger computers get ready at once."""
-    limits = hall.services.limits
+def create_app(registry: RoomRegistry, site: Site, *, warm_up: bool) -> FastAPI:
+    """Serves the registry's rooms. With `warm_up`, the stronger computers get ready at once."""
+    limits = registry.services.limits
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        chores = [asyncio.create_task(hall.expire_idle_rooms())]
+        tasks = [asyncio.create_task(registry.expire_idle_rooms())]
         if warm_up:
-            chores.append(asyncio.create_task(hall.services.thinkers.warm_up()))
+            tasks.append(asyncio.create_task(registry.services.agents.warm_up()))
         yield
-        for chore in chores:
-            chore.cancel()
-        await asyncio.wait(chores)
-        await hall.stop()
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        await registry.stop()
 
     # FastAPI's own documentation pages would load scripts from elsewhere.
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.add_middleware(Gate, site=site, limits=limits)
+    app.add_middleware(RequestGuard, site=site, limits=limits)
     # Some Windows registries call scripts plain text, which browsers will not run.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=_STATIC))
@@ -70,11 +70,11 @@ def create_app(hall: Hall, site: Site, *, warm_up: bool) -> FastAPI:
     @app.post("/api/rooms", status_code=201)
     async def create(request: Request) -> Ticket:
         wanted = parse(NEW_ROOM, await _body(request, limits.message_bytes))
-        return await hall.create(wanted, address_of(request))
+        return await registry.create(wanted, address_of(request))
 
     @app.get("/api/room")
-    async def knock(request: Request, code: str = "") -> dict[str, Any]:
-        room = hall.find(code, address_of(request)).room
+    async def preview_room(request: Request, code: str = "") -> dict[str, Any]:
+        room = registry.find(code, address_of(request)).room
         room.next_free_seat()
         host = room.match.name(room.host or 0)
         return {"code": room.code, "host": host, "size": room.size, "players": len(room.seats)}
@@ -82,11 +82,11 @@ def create_app(hall: Hall, site: Site, *, warm_up: bool) -> FastAPI:
     @app.post("/api/join")
     async def join(request: Request) -> Ticket:
         wanted = parse(JOIN, await _body(request, limits.message_bytes))
-        return await hall.join(wanted.code, wanted.name, address_of(request))
+        return await registry.join(wanted.code, wanted.name, address_of(request))
 
     @app.get("/api/qr.svg")
     def qr_code(request: Request, code: str = "") -> Response:
-        link = f"{site.share_url or request.base_url}?room={tidy_code(code)[:CODE_LENGTH]}"
+        link = f"{site.share_url or request.base_url}?room={normalize_code(code)[:CODE_LENGTH]}"
         picture = io.BytesIO()
         segno.make_qr(link).save(picture, kind="svg", border=3, omitsize=True)
         return Response(picture.getvalue(), media_type="image/svg+xml")
@@ -94,7 +94,7 @@ def create_app(hall: Hall, site: Site, *, warm_up: bool) -> FastAPI:
     @app.websocket("/api/socket")
     async def socket(socket: WebSocket) -> None:
         await socket.accept()
-        await converse(socket, hall)
+        await serve_socket(socket, registry)
 
     return app
 

@@ -11,12 +11,12 @@ import uvicorn
 from dab_agents import make_agent
 from dab_app.match import Match, Player
 from dab_app.web.address import check_url, listen, site_of
-from dab_app.web.hall import Hall
+from dab_app.web.agent_pool import AgentPool
 from dab_app.web.limits import Limits
+from dab_app.web.live_room import Services
+from dab_app.web.registry import RoomRegistry
 from dab_app.web.routes import create_app
 from dab_app.web.store import Store
-from dab_app.web.table import Services
-from dab_app.web.thinking import Thinkers
 
 _PING_SECONDS = 10
 _SPARE_FILES = 1024
@@ -43,11 +43,11 @@ class Server:
             self.site = site_of(address, port, public_url)
             self.database = database or _default_database(port)
             store = resources.enter_context(contextlib.closing(Store(self.database)))
-            hall = Hall(Services(store, Thinkers(limits), limits, pace))
+            registry = RoomRegistry(Services(store, AgentPool(limits), limits, pace))
             self._resources = resources.pop_all()
         _allow_open_files(limits.sockets + _SPARE_FILES)
         config = uvicorn.Config(
-            create_app(hall, self.site, warm_up=warm_up),
+            create_app(registry, self.site, warm_up=warm_up),
             log_level="warning",
             server_header=False,
             proxy_headers=public_url is not None,
@@ -82,7 +82,7 @@ def _default_database(port: int) -> Path:
 
 
 def _allow_open_files(wanted: int) -> None:
-    """Every page is an open file, and the usual allowance is as low as 256."""
+    """Every page is an open file, and the usual bucket is as low as 256."""
     if sys.platform != "win32":
         import resource
 

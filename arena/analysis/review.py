@@ -3,10 +3,10 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 
-from dab_agents.solver import MAX_LINES_LEFT, OutOfBudget, Solver
+from dab_agents.solver import OutOfBudget, Solver
+from dab_agents.solver.backwards import lead, solve_backwards
 from dab_arena.analysis.estimating import estimate
 from dab_arena.analysis.findings import Analysis, Estimated, Exact, MoveReview, Position
 from dab_env.errors import SettingError
@@ -36,7 +36,7 @@ def analyze(
     positions = [Game(game.size, game.players, moves[:played]) for played in range(len(moves) + 1)]
     exact: dict[int, Exact] = {}
     if game.players == 2 and seconds:
-        exact = dict(_solve_backwards(positions, Solver(table_mb), seconds, progress))
+        exact = dict(_exact_findings(game, Solver(table_mb), seconds, progress))
     estimates = estimate(positions, exact, estimate_seconds, progress) if estimate_seconds else {}
 
     def findings(played: int) -> tuple[int, Exact | None, Estimated | None]:
@@ -49,42 +49,25 @@ def analyze(
     )
 
 
-def _lead(game: Game) -> int:
-    return game.scores[game.to_move] - game.scores[1 - game.to_move]
-
-
-def _solve_backwards(
-    positions: Sequence[Game], solver: Solver, seconds: float, progress: Callable[[str], object]
+def _exact_findings(
+    game: Game, solver: Solver, seconds: float, progress: Callable[[str], object]
 ) -> Iterator[tuple[int, Exact]]:
-    """Each position leaves the table full of what the one before it needs."""
+    """By the number of moves played, as far back as the solver reaches."""
     solver.solve(Game(1))  # Loading or compiling the kernels is not charged to the budget.
     solver.line_values(Game(1))
-    deadline = time.monotonic() + seconds
-
-    def time_left() -> float:
-        return max(0.0, deadline - time.monotonic())
-
-    margin_after = 0
-    for played, game in reversed(list(enumerate(positions))):
-        if game.lines_left > MAX_LINES_LEFT or not time_left():
-            return
-        lead = _lead(game)
-        if game.over:
-            margin_after = lead
-            continue
-        progress(f"Solving the position with {game.lines_left} lines left")
-        try:
-            solution = solver.solve(game, seconds=time_left())
-        except OutOfBudget:
-            return
-        exact = Exact(lead + solution.value, tuple(solution.best_moves), {})
-        if played + 1 < len(positions):
-            following = positions[played + 1]
-            sign = 1 if following.to_move == game.to_move else -1
-            exact = replace(exact, line_margins={following.moves[-1]: sign * margin_after})
+    deadline, later, later_margin = time.monotonic() + seconds, game, 0
+    progress(f"Solving the position with {game.lines_left} lines left")
+    for position, solution in solve_backwards(solver, game, moves=True, deadline=deadline):
+        margin, line_margins = lead(position) + solution.value, {}
+        if position.lines_left > game.lines_left:
+            sign = 1 if later.to_move == position.to_move else -1
+            line_margins = {later.moves[-1]: sign * later_margin}
         else:
             with contextlib.suppress(OutOfBudget):
-                values = solver.line_values(game, seconds=time_left())
-                exact = replace(exact, line_margins={line: lead + values[line] for line in values})
-        margin_after = exact.margin
-        yield played, exact
+                values = solver.line_values(game, seconds=max(0, deadline - time.monotonic()))
+                line_margins = {line: lead(game) + value for line, value in values.items()}
+        if not position.over:
+            yield len(position.moves), Exact(margin, tuple(solution.best_moves), line_margins)
+        later, later_margin = position, margin
+        if position.moves:
+            progress(f"Solving the position with {position.lines_left + 1} lines left")

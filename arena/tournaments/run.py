@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
 from dab_agents.external.protocol import check_seconds
-from dab_arena.tournaments.jobs import Jobs
-from dab_arena.tournaments.journal import Journal, check_journal
-from dab_arena.tournaments.plan import make_plan
-from dab_arena.tournaments.records import RecordFolder
-from dab_arena.tournaments.results import Results, Standing
-from dab_arena.tournaments.roster import Entrant, Player, default_name, name_entrants
-from dab_arena.tournaments.tally import Tally
+from dab_agents.names import Player, display_name
+from dab_arena.tournaments.play.journal import Journal, check_journal
+from dab_arena.tournaments.play.records import RecordFolder
+from dab_arena.tournaments.play.workers import WorkerPool
+from dab_arena.tournaments.results.summary import Results, Standing
+from dab_arena.tournaments.results.tally import Tally
+from dab_arena.tournaments.schedule.entrants import Entrant, name_entrants
+from dab_arena.tournaments.schedule.plan import make_plan
+from dab_env._internal.files import AnyPath
 from dab_env.errors import whole_number
-from dab_env.files import AnyPath
 from dab_env.geometry import Size
 
 MAX_JOBS = 256
@@ -73,11 +74,11 @@ def run_tournament(
         if progress:
             progress(tally.games, plan.games * len(plan.lineups))
 
-    with contextlib.ExitStack() as closer:
-        workers = Jobs(plan, entered, jobs, closer)
+    with contextlib.ExitStack() as stack:
+        workers = WorkerPool(plan, entered, jobs, stack)
         log = None
         if journal is not None:
-            log = closer.enter_context(contextlib.closing(Journal(journal, plan)))
+            log = stack.enter_context(contextlib.closing(Journal(journal, plan)))
             for played in log.replay():
                 tally.add(played)
                 if folder:
@@ -111,9 +112,9 @@ def evaluate(
 
     The settings are those of `run_tournament`.
     """
-    name = f"the agent {default_name(agent)}"
+    name = f"the agent {display_name(agent)}"
     results = run_tournament(
-        {name: agent, f"the opponent {default_name(against)}": against},
+        {name: agent, f"the opponent {display_name(against)}": against},
         size=size,
         players=players,
         games=games,

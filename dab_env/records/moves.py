@@ -5,7 +5,7 @@ import re
 import reprlib
 from collections.abc import Iterator, Sequence
 
-from dab_env.errors import DabError, NotationError
+from dab_env.errors import DabError, NotationError, OffBoardError
 from dab_env.game import Game
 from dab_env.geometry import line_between
 from dab_env.notation import dot_name
@@ -24,7 +24,7 @@ def replay(game: Game, rows: Sequence[Row], size_advice: str = "") -> None:
         try:
             game.play(_line(game, move, notation))
         except DabError as error:
-            advice = size_advice if "off the board" in str(error) else ""
+            advice = size_advice if isinstance(error, OffBoardError) else ""
             fault = f"move {count}, {reprlib.repr(move.text)}: {error}{advice}"
             raise RowError(move.row, fault) from None
 
@@ -173,7 +173,7 @@ def _line_at_midpoint(game: Game, row: int, col: int) -> int:
     """Little Golem doubles the grid, so that dots, lines and boxes all have whole coordinates."""
     if not (0 <= row <= 2 * game.rows and col <= 2 * game.cols):
         corner = dot_name((2 * game.rows, 2 * game.cols)).lower()
-        raise NotationError(f"that is off the board: midpoints go from a1 to {corner}")
+        raise OffBoardError(f"that is off the board: midpoints go from a1 to {corner}")
     if row % 2 == col % 2:
         thing = "the middle of a box" if row % 2 else "a dot"
         raise NotationError(f"on the doubled grid that is {thing}, not the midpoint of a line")

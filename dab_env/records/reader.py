@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from dab_env._internal.files import AnyPath
 from dab_env.errors import DabError, FormatError, SettingError, whole_number
-from dab_env.files import AnyPath
 from dab_env.game import Game
 from dab_env.geometry import Size, check_players, parse_size
 from dab_env.records.decoding import Row, RowError, decode, plain, unify_line_ends

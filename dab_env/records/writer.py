@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from dab_env._internal.escaping import printable
+from dab_env._internal.files import AnyPath, write_atomically
 from dab_env.errors import SettingError
-from dab_env.files import AnyPath, write_atomically
 from dab_env.game import Game
-from dab_env.terminal import printable
 
 SIGNATURE = "dots-and-boxes record"
 VERSION = 1

@@ -10,25 +10,25 @@ from dab_env.game import Game
 from dab_env.render.scene import PAPER, Panel, Polygon, lay_out
 
 _OVERSAMPLING = 3
-"""Pillow draws hard edges, so figures are drawn larger and then shrunk."""
+"""Pillow draws hard edges, so shapes are drawn larger and then shrunk."""
 _LAST_FRAME_MILLISECONDS = 3000
 _PALETTE_SAMPLES = 8
 
 
 def board_image(game: Game) -> Image.Image:
     """The board and the scoreboard, in RGB."""
-    width, height, figures = lay_out(game)
+    width, height, shapes = lay_out(game)
     image = Image.new("RGB", (width * _OVERSAMPLING, height * _OVERSAMPLING), PAPER)
     pen = ImageDraw.Draw(image)
-    for figure in figures:
-        if isinstance(figure, Panel):
-            left, top, right, bottom, radius = _enlarged(*figure[:5])
-            pen.rounded_rectangle((left, top, right - 1, bottom - 1), radius, figure.color)
-        elif isinstance(figure, Polygon):
-            pen.polygon([_enlarged(*corner) for corner in figure.corners], figure.color)
+    for shape in shapes:
+        if isinstance(shape, Panel):
+            left, top, right, bottom, radius = _enlarged(*shape[:5])
+            pen.rounded_rectangle((left, top, right - 1, bottom - 1), radius, shape.color)
+        elif isinstance(shape, Polygon):
+            pen.polygon([_enlarged(*corner) for corner in shape.corners], shape.color)
         else:
-            x, y = _enlarged(*figure.centre)
-            pen.text((x, y), figure.text, figure.color, _font(figure.size), anchor="mm")
+            x, y = _enlarged(*shape.centre)
+            pen.text((x, y), shape.text, shape.color, _font(shape.size), anchor="mm")
     return image.reduce(_OVERSAMPLING)
 
 

@@ -1,4 +1,4 @@
-"""A position laid out as a few kinds of figure, so that the image and the SVG look the same."""
+"""A position laid out as a few kinds of shape, so that the image and the SVG look the same."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
@@ -49,7 +49,7 @@ class Label(NamedTuple):
     color: str
 
 
-Figure: TypeAlias = Panel | Polygon | Label
+Shape: TypeAlias = Panel | Polygon | Label
 
 
 class Scene(NamedTuple):
@@ -57,7 +57,7 @@ class Scene(NamedTuple):
 
     width: int
     height: int
-    figures: list[Figure]
+    shapes: list[Shape]
 
 
 def lay_out(game: Game) -> Scene:
@@ -65,14 +65,14 @@ def lay_out(game: Game) -> Scene:
     scoreboard_width = game.players * (_CHIP_WIDTH + _CHIP_GAP) - _CHIP_GAP
     width = max(game.cols * _BOX + 2 * _MARGIN, scoreboard_width + 4 * _CHIP_GAP)
     scoreboard_top = _MARGIN + game.rows * _BOX + 24
-    figures = [
+    shapes = [
         *_board(game, ((width - game.cols * _BOX) / 2, _MARGIN)),
         *_scoreboard(game, ((width - scoreboard_width) / 2, scoreboard_top)),
     ]
-    return Scene(width, scoreboard_top + _CHIP_HEIGHT + 16, figures)
+    return Scene(width, scoreboard_top + _CHIP_HEIGHT + 16, shapes)
 
 
-def _board(game: Game, origin: Point) -> Iterator[Figure]:
+def _board(game: Game, origin: Point) -> Iterator[Shape]:
     def at(row: float, col: float) -> Point:
         return origin[0] + col * _BOX, origin[1] + row * _BOX
 
@@ -100,7 +100,7 @@ def _board(game: Game, origin: Point) -> Iterator[Figure]:
         yield Label(at(-0.45, col), dot_name((0, col))[0], 15, _COORDINATE)
 
 
-def _scoreboard(game: Game, origin: Point) -> Iterator[Figure]:
+def _scoreboard(game: Game, origin: Point) -> Iterator[Shape]:
     """A chip for each seat, filled for whoever is to move or has won."""
     lit = game.winners or [game.to_move]
     for seat, score in enumerate(game.scores):
@@ -114,7 +114,7 @@ def _scoreboard(game: Game, origin: Point) -> Iterator[Figure]:
         yield Label((left + 44, middle), str(score), 18, ink)
 
 
-def _shape(seat: int, centre: Point, radius: float, color: str) -> Figure:
+def _shape(seat: int, centre: Point, radius: float, color: str) -> Shape:
     shape = SEATS[seat].shape
     if shape == "circle":
         return _around(centre, centre, radius, color)

@@ -30,7 +30,8 @@ def test_it_is_perfect_on_three_by_three_from_the_first_move(name):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"nodes": 3_000_000}, {"nodes": 3_000_000, "network": "off"}, {"seconds": 1, "threads": 2}],
+    # It moves as soon as it has a proof, so a generous clock costs nothing but the ranking's share.
+    [{"nodes": 3_000_000}, {"nodes": 3_000_000, "network": "off"}, {"seconds": 8, "threads": 2}],
 )
 @pytest.mark.parametrize(("size", "lines_left"), [((5, 5), 36), ((4, 4), 28), ((5, 5), 26)])
 def test_what_it_proves_is_true_and_it_wins_by_the_most(settings, size, lines_left):
@@ -39,10 +40,9 @@ def test_what_it_proves_is_true_and_it_wins_by_the_most(settings, size, lines_le
         game = position(size, lines_left, seed)
         view, leads = expert.assess(game), final_leads(game)
         best = max(leads.values())
-        assert view.proven or "seconds" in settings
-        if view.proven:
-            assert view.win_chance == chance(best) == chance(leads[view.line])
-        if best > 0 and "nodes" in settings:
+        assert view.proven
+        assert view.win_chance == chance(best) == chance(leads[view.line])
+        if best > 0:
             assert leads[view.line] == best
 
 

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 
+import gymnasium
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,10 +14,11 @@ from outsiders import FIRST_LINE_ENGINE, assert_all_gone, python_agent, shell_en
 
 from dab_agents import make_agent
 from dab_agents.external import Forfeit
+from dab_agents.external.engine_server import EngineServer
 from dab_agents.external.protocol import format_request, parse_request
-from dab_agents.external.server import Server
+from dab_agents.heuristic.simple import Medium
 from dab_agents.names import parse_name, with_limits
-from dab_env import DabError, Game, SettingError
+from dab_env import Batch, DabError, Game, SettingError
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +28,7 @@ def own_import_path(monkeypatch):
 
 def served(name, requests, seed=0):
     answers = io.StringIO()
-    Server(name, seed).serve(io.StringIO(requests), answers)
+    EngineServer(name, seed).serve(io.StringIO(requests), answers)
     return answers.getvalue().splitlines()
 
 
@@ -207,3 +209,15 @@ def test_one_seed_gives_one_sequence_and_leaves_the_global_generators_alone():
 def test_a_bad_name_says_what_is_wrong(name, message):
     with pytest.raises(SettingError, match=message):
         make_agent(name)
+
+
+class Contrary(Medium):
+    def choose(self, game):
+        return game.legal_moves()[-1]
+
+
+def test_a_subclasss_own_choose_is_honoured_wherever_it_plays():
+    assert make_agent(Contrary()).choose_batch(Batch(2, 2)).tolist() == [11, 11]
+    env = gymnasium.make("dab_agents:DotsAndBoxes-v0", size=2, opponents=Contrary(), seat=1)
+    env.reset(seed=0)
+    assert env.unwrapped.game.moves == [11]

@@ -11,11 +11,11 @@ from brute_force import play_out, position
 from dab_agents import make_agent
 from dab_agents.ppo import PPOAgent
 from dab_agents.ppo.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from dab_agents.ppo.encoding import encode
-from dab_agents.ppo.inference import forward, new_workspace
-from dab_agents.ppo.network import Network, to_graphs
+from dab_agents.ppo.graph.encoding import encode
+from dab_agents.ppo.graph.inference import forward, new_workspace
+from dab_agents.ppo.graph.network import Network, to_graphs
+from dab_agents.ppo.graph.weights import BOX_UNIT, random_weights
 from dab_agents.ppo.shipped import FOLDER, shipped_path
-from dab_agents.ppo.weights import BOX_UNIT, random_weights
 from dab_arena import evaluate
 from dab_env import FormatError, Game, symmetries
 from dab_env.game import records_of
@@ -49,9 +49,9 @@ def test_the_kernel_and_torch_compute_the_same_network(players):
     graphs = to_graphs(inputs, len(games), torch.device("cpu"), torch.float32)
     with torch.no_grad():
         log_policy, margins, win_logits = Network(made)(graphs, players)
-    chances = log_policy.exp().flatten()[graphs.places]
+    probs = log_policy.exp().flatten()[graphs.places]
     values = work.values[: len(games)]
-    np.testing.assert_allclose(work.chances[: len(chances)], chances, atol=1e-4)
+    np.testing.assert_allclose(work.probs[: len(probs)], probs, atol=1e-4)
     np.testing.assert_allclose(values[:, :players], margins * BOX_UNIT, atol=1e-2, rtol=1e-4)
     np.testing.assert_allclose(values[:, 4:][:, :players], win_logits.softmax(1), atol=1e-4)
 

@@ -1,3 +1,5 @@
+import contextlib
+import io
 import subprocess
 import sys
 from importlib.metadata import version
@@ -48,3 +50,22 @@ def test_version(capsys):
 def test_an_unknown_command_gets_a_guess(capsys):
     assert main(["analyse"]) == 2
     assert "did you mean analyze?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "--help",
+        *(f"{name} --help" for name in COMMANDS),
+        "tournament random easy medium hard --size 3 --games 2 --mistakes",
+        "analyze - --size 3 --estimate-seconds 0",
+        "play --size 3",
+    ],
+)
+def test_help_and_reports_fit_80_columns(command, monkeypatch, capsys):
+    typed = b"help\n" if command.startswith("play") else b"0 1 2 3 4 5 6 7 8 9 10 11 12 13"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed)))
+    monkeypatch.setenv("COLUMNS", "80")
+    with contextlib.suppress(SystemExit):
+        assert main(command.split()) == 0
+    assert 40 < max(map(len, capsys.readouterr().out.splitlines())) <= 80

@@ -6,26 +6,26 @@ from dab_agents.solver import Solver
 from dab_arena import evaluate
 from dab_env import Game
 from dab_train import TrainConfig, train
-from dab_train.advantages import set_targets
-from dab_train.pool import Pool
-from dab_train.rollout import Actor, Order
-from dab_train.samples import (
+from dab_train.runs.state import first_state
+from dab_train.selfplay.pool import Pool
+from dab_train.selfplay.rollout import Actor, RolloutRequest
+from dab_train.selfplay.samples import (
     BEST,
     DRAWN,
     FIRST_OF_MOVE,
     KEEPS_RESULT,
     LABELLED,
     PLAYED,
-    SAMPLE,
     UNUSED,
     VALUED,
+    Sample,
 )
-from dab_train.state import first_state
+from dab_train.selfplay.targets import set_targets
 
 
 def trajectory(*steps):
     """A game's samples from (status, mover, scores, margins, wins); the last two by the mover."""
-    samples = np.zeros((1, len(steps)), SAMPLE)
+    samples = Sample.zeros((1, len(steps)))
     for sample, (status, mover, *vectors) in zip(samples[0], steps, strict=True):
         sample["status"], sample["to_move"] = status, mover
         for name, vector in zip(("scores", "margins", "wins"), vectors, strict=True):
@@ -75,7 +75,9 @@ def test_an_exact_value_or_a_cut_ends_the_trace(status, finished):
 def rollout(**settings):
     config = TrainConfig(width=16, rounds=1, **settings)
     state = first_state(config)
-    return Actor(config).play(Order(state.weights, [state.weights], state.pool.shares(), 40, (1,)))
+    return Actor(config).play(
+        RolloutRequest(state.weights, [state.weights], state.pool.shares(), 40, (1,))
+    )
 
 
 def values_of(sample, size):
@@ -123,12 +125,22 @@ def test_the_pool_favours_whoever_still_wins():
     assert 0 < beaten < even < strong
 
 
-@pytest.mark.parametrize("guidance", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_a_short_run_learns_to_beat_medium(tmp_path, guidance):
-    steps = 40_000 if guidance else 200_000
-    config = TrainConfig(size=3, steps=steps, guidance=guidance, games=64, minibatch=128, rounds=2)
+@pytest.mark.parametrize(
+    ("settings", "least"),
+    [
+        ({"steps": 40_000}, 0.6),
+        # No labels here, so only PPO's own term can do the work.
+        ({"steps": 200_000, "guidance": False}, 0.6),
+        ({"steps": 150_000, "players": 3}, 1 / 3),
+        ({"steps": 150_000, "players": 4}, 1 / 4),
+    ],
+    ids=["guided", "plain", "three seats", "four seats"],
+)
+def test_a_short_run_learns_to_beat_medium(tmp_path, settings, least):
+    config = TrainConfig(size=3, games=64, minibatch=128, width=32, rounds=2, **settings)
     result = train(config, tmp_path / "run", quiet=True)
-    assert evaluate(result.agent, "medium", size=3, games=400, seed=1).win_rate.low > 0.6
+    standing = evaluate(result.agent, "medium", size=3, players=config.players, games=1200, seed=1)
+    assert standing.win_rate.low > least
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")

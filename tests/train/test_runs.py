@@ -19,8 +19,8 @@ from dab_agents.ppo.checkpoint import load_checkpoint
 from dab_app.cli import main
 from dab_env import DabError, Game, SettingError
 from dab_train import TrainConfig, loop, resume, train, trainer
-from dab_train.folder import hold, load_run
-from dab_train.report import Report
+from dab_train.runs.folder import load_run, lock_folder
+from dab_train.runs.progress import ProgressReport
 
 RUN_1 = Path(__file__).parent / "fixtures/run-1"
 TINY = TrainConfig(size=3, steps=3000, seed=1, width=16, rounds=1, games=16, minibatch=64)
@@ -35,14 +35,14 @@ def assert_same_weights(first, second):
 
 
 def at_iteration(monkeypatch, iteration, action):
-    update = Report.update
+    update = ProgressReport.update
 
-    def update_and_act(report, state, figures):
-        update(report, state, figures)
+    def update_and_act(report, state, metrics):
+        update(report, state, metrics)
         if state.totals.iterations == iteration:
             action(state)
 
-    monkeypatch.setattr(Report, "update", update_and_act)
+    monkeypatch.setattr(ProgressReport, "update", update_and_act)
 
 
 def flags(config):
@@ -114,7 +114,7 @@ def test_nothing_is_overwritten_and_a_folder_has_one_trainer(tmp_path):
     for out, cause in {run: "--resume", "notes": "not empty", "notes/todo.txt": "a file"}.items():
         with pytest.raises(SettingError, match=cause):
             train(TINY, tmp_path / out)
-    with hold(run, is_new=False), pytest.raises(SettingError, match="another trainer"):
+    with lock_folder(run, is_new=False), pytest.raises(SettingError, match="another trainer"):
         resume(run, steps=10_000)
     assert {path: path.read_bytes() for path in tmp_path.glob("*/*")} == before
 

@@ -6,7 +6,7 @@ import pytest
 from web_client import PATIENCE, Page
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from dab_app.web.limits import Allowance, Rate
+from dab_app.web.limits import Rate, TokenBucket
 
 NO_REFILL = 1e-6
 
@@ -125,7 +125,7 @@ def test_a_socket_that_never_says_hello_is_closed(serve):
 
 
 def test_new_thinking_is_refused_when_the_queue_is_full(serve):
-    client = serve(waiting_thoughts=0)
+    client = serve(queued_requests=0)
     assert client.request_room("Ann", "expert").json()["reason"] == "busy"
     page = client.create("Ann", "medium")
     assert page.refused("hint")["reason"] == page.refused("policy")["reason"] == "busy"
@@ -154,9 +154,9 @@ def test_a_class_of_thirty_behind_one_address_is_never_refused(client):
 
 def test_an_allowance_refills_at_its_rate_up_to_its_burst():
     now = 0
-    allowance = Allowance(Rate(2, 0.5), lambda: now)
-    assert [allowance.spend() for _ in range(3)] == [True, True, False]
+    bucket = TokenBucket(Rate(2, 0.5), lambda: now)
+    assert [bucket.spend() for _ in range(3)] == [True, True, False]
     now = 2
-    assert [allowance.spend() for _ in range(2)] == [True, False]
+    assert [bucket.spend() for _ in range(2)] == [True, False]
     now = 1000
-    assert [allowance.spend() for _ in range(3)] == [True, True, False]
+    assert [bucket.spend() for _ in range(3)] == [True, True, False]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from web_client import play_out
 
-from dab_app.web.identity import NAME_LENGTH, tidy_name
+from dab_app.web.identity import NAME_LENGTH, normalize_name
 
 
 def names(room):
@@ -201,7 +201,7 @@ def test_names_stay_text(client):
 
 @given(st.text(max_size=NAME_LENGTH // 3))
 def test_a_tidy_name_is_one_trimmed_line(typed):
-    name = tidy_name(typed)
+    name = normalize_name(typed)
     assert len(name.splitlines()) <= 1
     assert name == name.strip()
     assert not set(name) & set("\x00\x1b\u202e\u2066\ufeff")

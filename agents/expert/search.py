@@ -1,0 +1,183 @@
+"""How the expert spends its budget on one position.
+
+Tree search ranks the moves. If the solver might reach, it then tries them in that order, for a
+win and failing that a tie. What is left goes on the margin, or on the best trap if all is lost.
+"""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+from dab_agents.expert.tree import MARGIN_SHARE
+from dab_agents.expert.worker import SLICE, Budget, SearchResult, Worker
+from dab_agents.solver.backwards import lead
+from dab_agents.solver.search import MAX_LINES_LEFT, NO_LIMIT
+from dab_env._internal.waiting import wait_for
+from dab_env.game import Game
+
+Result = TypeVar("Result")
+
+WIN, TIE = 1, 0
+ALWAYS_SOLVED = 24
+"""With this few lines, as on an empty 3×3 board, the solver needs no budget."""
+DEPTH_OF_A_MILLION_NODES = 20
+"""The deepest position in which a million nodes sometimes prove a move."""
+SEARCH_SHARE = 0.1
+"""Of the budget, for ranking the moves before the solver takes over."""
+OPENING_SHARE = 0.1
+"""Of the budget, in positions so early that more search changes nothing."""
+OPENING_SAFE_LINES = 40
+
+
+class Assessment(NamedTuple):
+    """The expert's verdict on a position, for the player to move. A tie counts as half a win."""
+
+    line: int
+    win_chance: float
+    proven: bool
+    """Whether `win_chance` is exact. Otherwise it is an estimate."""
+    line_chances: dict[int, float]
+    """Estimates for the lines that were searched: one of each set of equal lines."""
+
+
+class PositionSearch:
+    """One position, which has no forced capture left."""
+
+    def __init__(self, game: Game, workers: list[Worker], budget: Budget, nodes: float) -> None:
+        """`nodes` is about how many the budget is worth."""
+        self._game, self._workers, self._budget = game, workers, budget
+        self._win_probs: dict[int, float] = {}
+        self._can_tie = game.rows * game.cols % 2 == 0
+        depth = game.lines_left - (game.rows * game.cols - sum(game.scores))
+        reach = DEPTH_OF_A_MILLION_NODES + math.log(nodes / 1e6, 3)
+        is_in_reach = depth <= reach and game.lines_left <= MAX_LINES_LEFT
+        self._will_solve = game.players == 2 and (is_in_reach or game.lines_left <= ALWAYS_SOLVED)
+
+    def rank(self) -> list[int]:
+        """The moves, best first, by tree search."""
+        share = OPENING_SHARE if len(self._game.safe_moves()) >= OPENING_SAFE_LINES else 1
+        budget = self._budget.part(SEARCH_SHARE if self._will_solve else share)
+        by_worker = self._on_every_worker(lambda worker: worker.search(self._game, budget))
+        merged = {line: _merge([results[line] for results in by_worker]) for line in by_worker[0]}
+        self._win_probs = {
+            line: each.value for line, each in merged.items() if each.value is not None
+        }
+        if all(each.proven for each in merged.values()):
+            return sorted(merged, key=self._win_probs.__getitem__, reverse=True)
+        return sorted(merged, key=lambda line: _rank_key(merged[line]), reverse=True)
+
+    def conclude(self, ranked: list[int]) -> Assessment:
+        """The best of the `ranked` lines that the solver can prove, or cannot refute."""
+        game = self._game
+        if not self._will_solve:
+            return self._estimate(ranked[0])
+        if game.lines_left <= ALWAYS_SOLVED:
+            self._budget = Budget(math.inf, NO_LIMIT)
+        for goal in (WIN, TIE) if self._can_tie else (WIN,):
+            line, unrefuted = self._find(ranked, goal)
+            if line is not None:
+                chance = self._win_probs[line] = 1.0 if goal == WIN else 0.5
+                return Assessment(self._widest(line, ranked), chance, True, self._win_probs)
+            if unrefuted:
+                return self._estimate(unrefuted[0])
+        self._win_probs = dict.fromkeys(ranked, 0.0)
+        return Assessment(self._best_trap(ranked), 0.0, True, self._win_probs)
+
+    def _estimate(self, line: int) -> Assessment:
+        chance = self._win_probs.get(line, 1 / self._game.players)
+        return Assessment(line, chance, False, self._win_probs)
+
+    def _find(self, ranked: list[int], goal: int) -> tuple[int | None, list[int]]:
+        """A line that reaches the goal, if one is found, and the lines not shown to miss it."""
+        unrefuted, found, busy = list(ranked), list[int](), set[int]()
+        spent, lock = dict.fromkeys(ranked, 0), threading.Lock()
+        budget, at_most = self._budget.part(), 0.5 if goal == WIN and self._can_tie else 0
+
+        def work(worker: Worker) -> None:
+            while budget:
+                with lock:
+                    # Costs vary wildly, so every line gets turns: the better, the more.
+                    due = [
+                        ((spent[line] + SLICE) * (place + 1) ** 2, line)
+                        for place, line in enumerate(unrefuted)
+                        if line not in busy
+                    ]
+                    if not due:
+                        return
+                    line = min(due)[1]
+                    busy.add(line)
+                turn = SLICE + spent[line] // 2
+                reaches = worker.reaches(self._game, line, goal, budget.part(nodes=turn))
+                with lock:
+                    busy.remove(line)
+                    spent[line] += turn
+                    if reaches:
+                        found.append(line)
+                        budget.nodes = 0
+                    elif reaches is not None:
+                        unrefuted.remove(line)
+                        self._win_probs[line] = min(self._win_probs.get(line, 0), at_most)
+
+        self._on_every_worker(work)
+        return next(iter(found), None), unrefuted
+
+    def _widest(self, line: int, ranked: list[int]) -> int:
+        """The line with the best margin if there is time to find it, or else `line`."""
+        return next(self._optimal([line, *ranked], self._budget.part(0.3)), line)
+
+    def _optimal(self, lines: list[int], budget: Budget) -> Iterator[int]:
+        game, worker = self._game, self._workers[0]
+        value = worker.value(game, -1, budget)
+        if value is not None:
+            goal = lead(game) + value
+            yield from (line for line in lines if worker.reaches(game, line, goal, budget))
+
+    def _best_trap(self, ranked: list[int]) -> int:
+        """In a lost game, the line after which the opponent has the fewest ways to keep the win."""
+        optimal = list(self._optimal(ranked, self._budget.part(0.3)))
+        # On the smallest boards the expert promises perfect play, margin included.
+        lines = optimal if self._game.line_count <= ALWAYS_SOLVED else [*optimal, *ranked]
+        ease = {}
+        for line in dict.fromkeys(lines):
+            if (share := self._winning_share(line)) is None:
+                break
+            ease[line] = share
+        return min(ease, key=ease.__getitem__) if ease else (lines or ranked)[0]
+
+    def _winning_share(self, line: int) -> float | None:
+        """Of the opponent's plausible replies to `line`, the share that wins; None if unknown."""
+        worker = self._workers[0]
+        after = worker.advanced(self._game, line)
+        if after.over or after.to_move == self._game.to_move:
+            return 1.0
+        replies = after.safe_moves()
+        if not replies or any(chain.is_open for chain in after.chains()):
+            pieces = sorted(after.chains(), key=lambda chain: (not chain.is_open, len(chain.boxes)))
+            replies = list(pieces[0].lines)
+        wins = [worker.reaches(after, reply, WIN, self._budget) for reply in replies]
+        return None if None in wins else wins.count(True) / len(wins)
+
+    def _on_every_worker(self, work: Callable[[Worker], Result]) -> list[Result]:
+        if len(self._workers) == 1:
+            return [work(self._workers[0])]
+        with ThreadPoolExecutor(len(self._workers)) as threads:
+            try:
+                futures = [threads.submit(work, worker) for worker in self._workers]
+                return [wait_for(future).result() for future in futures]
+            except BaseException:
+                self._budget.nodes = 0  # Ctrl-C: call the threads off
+                raise
+
+
+def _merge(results: list[SearchResult]) -> SearchResult:
+    best_informed = max(results, key=lambda each: (each.proven, each.visits))
+    return best_informed._replace(visits=sum(each.visits for each in results))
+
+
+def _rank_key(result: SearchResult) -> tuple[int, int, float]:
+    """Proven wins first and proven losses last; between them, by visits."""
+    value = result.value or 0
+    proof = (value >= 1 - MARGIN_SHARE) - (value <= MARGIN_SHARE) if result.proven else 0
+    return proof, result.visits, result.prior

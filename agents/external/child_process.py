@@ -1,0 +1,135 @@
+"""Another program, talked to a line at a time, that never outlives this one."""
+
+import contextlib
+import os
+import queue
+import signal
+import subprocess
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Sequence
+
+from dab_agents.external.protocol import LONGEST_LINE
+
+LONGEST_REASON = 300
+
+_GRACE_SECONDS = 1
+_POLL_SECONDS = 0.1
+_WATCHDOG = 'read pid && { read _; kill -s KILL -- "-$pid" 2>/dev/null; }; kill -s KILL 0'
+"""Waits for its input to end, as it does however this process dies, and kills its process group.
+
+It is told the program's pid too, since some, such as `timeout`, move to a group of their own.
+"""
+
+_Process = subprocess.Popen[bytes]
+_Lines = queue.SimpleQueue[bytes | None]
+
+
+class ChildProcess:
+    """A running command, in a process group of its own so that its children stop with it.
+
+    If it is `quiet`, its standard error is not shown, but its last line explains a crash.
+    """
+
+    def __init__(self, command: Sequence[str], quiet: bool) -> None:
+        self._process, watchdog = _start(command, quiet)
+        self._requests: _Lines = queue.SimpleQueue()
+        self._answers: _Lines = queue.SimpleQueue()
+        self.kill = weakref.finalize(self, _kill, self._process, watchdog, self._requests)
+        # Both writing and reading can block for ever, so they are left to a thread.
+        pipes = self._process, self._requests, self._answers
+        threading.Thread(target=_exchange_lines, args=pipes, daemon=True).start()
+        self._last_error: deque[bytes] = deque(maxlen=1)
+        errors = self._process, self._last_error
+        self._listener = threading.Thread(target=_keep_last_error_line, args=errors, daemon=True)
+        self._listener.start()
+
+    def ask(self, request: str, seconds: float, cancelled: threading.Event) -> str:
+        """Sends a request, and returns the next line that is not blank.
+
+        Raises TimeoutError if none comes in time, and EOFError if the program has gone.
+        """
+        self._requests.put(f"{request}\n".encode())
+        deadline = time.monotonic() + seconds
+        while not cancelled.is_set() and (left := deadline - time.monotonic()) > 0:
+            with contextlib.suppress(queue.Empty):
+                answer = self._answers.get(timeout=min(left, _POLL_SECONDS))
+                if answer is None:
+                    raise EOFError(self._exit_reason())
+                return answer.decode("utf-8-sig", errors="replace").strip()
+        raise TimeoutError
+
+    def close(self) -> None:
+        """Ends the program's input, gives it a moment to leave, and then kills what is left."""
+        self._requests.put(None)
+        try:
+            self._wait()
+        finally:
+            self.kill()
+
+    def _wait(self) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_GRACE_SECONDS)
+        return self._process.returncode
+
+    def _exit_reason(self) -> str:
+        if (status := self._wait()) is None:
+            return "it closed its output"
+        self.kill()
+        self._listener.join(_GRACE_SECONDS)
+        fate = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+        words = b"".join(self._last_error).decode(errors="replace").strip()
+        return f"{fate} ({words})" if words else fate
+
+
+def _start(command: Sequence[str], quiet: bool) -> tuple[_Process, _Process | None]:
+    """The program and its watchdog, which starts first so that no moment is unguarded."""
+    pipe = subprocess.PIPE
+    errors = pipe if quiet else None
+    if os.name != "posix":
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors), None
+    watchdog = subprocess.Popen(["/bin/sh", "-c", _WATCHDOG], stdin=pipe, process_group=0)
+    assert watchdog.stdin
+    try:
+        process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=errors, process_group=watchdog.pid
+        )
+        with contextlib.suppress(BrokenPipeError):  # It may have killed its whole group already.
+            os.write(watchdog.stdin.fileno(), b"%d\n" % process.pid)
+    except BaseException:
+        watchdog.communicate()
+        raise
+    return process, watchdog
+
+
+def _keep_last_error_line(process: _Process, last_error: deque[bytes]) -> None:
+    if process.stderr:
+        with process.stderr:
+            while line := process.stderr.readline(LONGEST_REASON):
+                if not line.isspace():
+                    last_error.append(line)
+
+
+def _exchange_lines(process: _Process, requests: _Lines, answers: _Lines) -> None:
+    assert process.stdin and process.stdout
+    with contextlib.suppress(OSError), process.stdout, process.stdin:
+        while (request := requests.get()) is not None:
+            with contextlib.suppress(OSError):  # It may have answered without reading, and left.
+                process.stdin.write(request)
+                process.stdin.flush()
+            while (answer := process.stdout.readline(LONGEST_LINE)).isspace():
+                pass
+            answers.put(answer or None)
+
+
+def _kill(process: _Process, watchdog: _Process | None, requests: _Lines) -> None:
+    requests.put(None)
+    if watchdog:
+        for group in (process.pid, watchdog.pid):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
+        watchdog.communicate()
+    process.kill()
+    process.wait()

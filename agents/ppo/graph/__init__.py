@@ -1,0 +1,1 @@
+"""The graph network: its features and their encoding, its kernels, and their torch twin."""

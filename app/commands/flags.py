@@ -1,0 +1,106 @@
+"""Command-line flags from a dataclass, by tyro, in any order and with short errors."""
+
+import contextlib
+import dataclasses
+import difflib
+import io
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import tyro
+from rich.text import Text
+
+from dab_env.errors import DabError, SettingError
+
+Flags = TypeVar("Flags")
+
+_FLAG = re.compile(r"--?[A-Za-z]")
+_NUMBERS = {int: "a whole number", float: "a number"}
+
+
+def parse_flags(flags: type[Flags], program: str, arguments: Sequence[str]) -> Flags:
+    """Fills the dataclass `flags` from a command line, or raises a SettingError.
+
+    Flags may stand before, between or after the names, which fill its `tyro.conf.Positional` field.
+    """
+    types, advice = _flag_types(flags), f"see `{program} --help`"
+    ordered = _names_together(arguments, types, advice)
+    try:
+        with contextlib.redirect_stderr(io.StringIO()) as tyros_message:
+            parsed, unknown = tyro.cli(flags, prog=program, args=ordered, return_unknown_args=True)
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        if isinstance(stop.__context__, DabError):  # The dataclass checked itself.
+            raise stop.__context__ from None
+        message = Text.from_ansi(tyros_message.getvalue()).plain.rstrip()
+        raise SettingError(f"cannot use these arguments\n{message}") from None
+    for flag in (argument.partition("=")[0] for argument in unknown if _FLAG.match(argument)):
+        close = difflib.get_close_matches(flag, types, 1, cutoff=0.75)
+        guess = f" (did you mean {close[0]}?)" if close else ""
+        raise SettingError(f"unknown flag {flag}{guess}: {advice}")
+    if unknown:
+        raise SettingError(f"unexpected argument {unknown[-1]!r}: {advice}")
+    return parsed
+
+
+def _flag_types(flags: Any, prefix: str = "") -> dict[str, Any]:
+    """The type of each flag's value: `bool` if it takes none, and `tuple` if it takes many."""
+    types: dict[str, Any] = {}
+    for field, hint in get_type_hints(flags, include_extras=True).items():
+        kind, *markers = get_args(hint) if get_origin(hint) is Annotated else [hint]
+        if any(marker is tyro.conf.Positional for marker in markers):
+            continue
+        name = field.replace("_", "-")
+        if get_origin(kind) in (Union, UnionType):
+            first, *others = (option for option in get_args(kind) if option is not NoneType)
+            kind = str if others or first is bool else first  # tyro checks those itself
+        if dataclasses.is_dataclass(kind):
+            types |= _flag_types(kind, f"{prefix}{name}.") | _flag_types(kind, prefix)
+        elif kind is bool:
+            types[f"--{prefix}{name}"] = types[f"--{prefix}no-{name}"] = bool
+        else:
+            is_list = get_origin(kind) in (tuple, list, Sequence)
+            types[f"--{prefix}{name}"] = tuple if is_list else kind
+    return types
+
+
+def _names_together(arguments: Sequence[str], types: Mapping[str, Any], advice: str) -> list[str]:
+    """tyro takes the names as one run, so gather them. Values are checked on the way."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    flags: list[str] = []
+    names: list[str] = []
+    wanted = 0
+    for place, argument in enumerate(arguments[:end]):
+        if not _FLAG.match(argument):
+            (flags if wanted > 0 else names).append(argument)
+            wanted -= 1
+            continue
+        flags.append(argument)
+        flag, equals, value = argument.partition("=")
+        kind = types.get(flag.replace("_", "-"))
+        wanted = 0 if equals or kind is bool else sys.maxsize if kind is tuple else 1
+        following = [word for word in arguments[place + 1 : end][:1] if not _FLAG.match(word)]
+        if fault := _fault(kind, [value] if equals else following):
+            raise SettingError(f"{flag} {fault}: {advice}")
+    names += arguments[end + 1 :]
+    has_dash = any(name.startswith("-") for name in names)
+    return [*flags, "--", *names] if has_dash else [*names, *flags]
+
+
+def _fault(kind: Any, values: Sequence[str]) -> str | None:
+    if kind in (None, bool, tuple) or values == ["None"]:
+        return None
+    if not values:
+        return "needs a value"
+    if get_origin(kind) is Literal and values[0] not in map(str, get_args(kind)):
+        return f"takes {', '.join(map(repr, get_args(kind)))}, not {values[0]!r}"
+    try:
+        if kind in _NUMBERS:
+            kind(values[0])
+    except ValueError:
+        return f"takes {_NUMBERS[kind]}, not {values[0]!r}"
+    return None

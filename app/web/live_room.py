@@ -1,0 +1,194 @@
+"""A room that is being served: the pages watching it, its computers' turns, and its saves."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dab_app.web.agent_pool import AgentPool
+from dab_app.web.limits import Limits
+from dab_app.web.refusal import Reason, Refusal
+from dab_app.web.room import COMPUTERS, Computer, Room
+from dab_app.web.store import Store
+from dab_app.web.view import room_view
+
+_BACKLOG = 256
+_PACE_WHILE_TAKING = 0.6
+_RETRY_SECONDS = 2
+
+
+def encode(message: Mapping[str, Any]) -> str:
+    """A message as it goes over a socket."""
+    return json.dumps(message, separators=(",", ":"))
+
+
+class Client:
+    """One open page. Its messages are queued, so that a slow phone holds up nobody else."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.seats: list[int] | None = None
+        self.outbox: asyncio.Queue[str | None] = asyncio.Queue()
+        """Texts to send, and then None to hang up."""
+        self._disconnected = False
+
+    def send(self, text: str) -> None:
+        """A page that falls far behind is cut off. It catches up when it reconnects."""
+        if self.outbox.qsize() >= _BACKLOG:
+            self.disconnect()
+        if not self._disconnected:
+            self.outbox.put_nowait(text)
+
+    def disconnect(self) -> None:
+        """Closes the socket once everything queued has gone."""
+        if not self._disconnected:
+            self._disconnected = True
+            self.outbox.put_nowait(None)
+
+
+@dataclass(frozen=True)
+class Services:
+    """What all tables share. `pace` is the least time between computers' lines, in seconds."""
+
+    store: Store
+    agents: AgentPool
+    limits: Limits
+    pace: float
+
+
+class LiveRoom:
+    """Changes to the room happen one at a time, and no page hears of one until it is stored."""
+
+    def __init__(self, room: Room, services: Services) -> None:
+        self.room = room
+        self.host_is_gone = False
+        self._services = services
+        self._clients: list[Client] = []
+        self._lock = asyncio.Lock()
+        self._saving = False
+        self._closed = False
+        self._computers: asyncio.Task[None] | None = None
+        self._host_timer: asyncio.TimerHandle | None = None
+
+    @property
+    def present(self) -> set[str]:
+        """The keys of the people who have a page open."""
+        return {client.key for client in self._clients}
+
+    @contextlib.asynccontextmanager
+    async def change(self) -> AsyncIterator[Room]:
+        """Lends the room out to be changed, then stores it, then announces it."""
+        async with self._lock:
+            if self._closed:
+                raise Refusal(Reason.UNKNOWN, "This room has closed.")
+            before = self.room.copy()
+            yield self.room
+            if self.room == before:
+                return
+            self.room.changed_at = time.time()
+            self._saving = True
+            try:
+                await self._services.store.save(self.room)
+            except Refusal:
+                self.room = before
+                raise
+            finally:
+                self._saving = False
+                self._announce()
+
+    def admit(self, client: Client) -> None:
+        """Adds a page. A person's oldest makes way, as it is most likely a dead connection."""
+        theirs = [other for other in self._clients if other.key == client.key]
+        if len(theirs) >= self._services.limits.sockets_per_player:
+            self._dismiss(theirs[0], "replaced", "This game is open in too many other windows.")
+        self._clients.append(client)
+        self._announce()
+
+    def release(self, client: Client) -> None:
+        """Removes a page that has gone."""
+        if client in self._clients:
+            self._clients.remove(client)
+            self._announce()
+
+    def close(self) -> None:
+        """Ends the room for good."""
+        self._closed = True
+        for client in list(self._clients):
+            self._dismiss(client, "closed", "This room has closed. Start a new game!")
+        self._watch_host()
+
+    async def stop(self) -> None:
+        """Stops the computers, as the server is going down. The room goes on after a restart."""
+        self._closed = True
+        if self._computers is not None:
+            self._computers.cancel()
+            await asyncio.wait([self._computers])
+
+    def _dismiss(self, client: Client, reason: str, message: str) -> None:
+        self._clients.remove(client)
+        client.send(encode({"type": "goodbye", "reason": reason, "message": message}))
+        client.disconnect()
+
+    def _announce(self) -> None:
+        if self._saving or self._closed:  # the save ends with an announcement of its own
+            return
+        for client in list(self._clients):
+            if not self.room.admits(client.key):
+                self._dismiss(client, "left", "You have left the room.")
+            elif client.seats != (seats := self.room.seats_of(client.key)):
+                client.seats = seats
+                client.send(encode({"type": "welcome", "seats": seats}))
+        self._watch_host()
+        if self._clients:
+            self._broadcast(room_view(self.room, self.present, self.host_is_gone))
+            if self.room.computer_to_move and (self._computers is None or self._computers.done()):
+                self._computers = asyncio.create_task(self._play_computers())
+
+    def _broadcast(self, message: Mapping[str, Any]) -> None:
+        text = encode(message)
+        for client in self._clients:
+            client.send(text)
+
+    def _watch_host(self) -> None:
+        """Times how long the others have been waiting without their host."""
+        if self._clients and self.room.host_key not in self.present:
+            self._host_timer = self._host_timer or asyncio.get_running_loop().call_later(
+                self._services.limits.host_away_seconds, self._give_up_on_host
+            )
+        elif self._host_timer is not None:
+            self._host_timer.cancel()
+            self._host_timer, self.host_is_gone = None, False
+
+    def _give_up_on_host(self) -> None:
+        self.host_is_gone = True
+        self._announce()
+
+    async def _play_computers(self) -> None:
+        """Computers play only while somebody watches, so a forgotten game costs nothing."""
+        while self._clients and (computer := self.room.computer_to_move):
+            game, history = self.room.match.game, self.room.match.history
+            taking = bool(history and history[-1].closed)
+            pause = self._services.pace * (_PACE_WHILE_TAKING if taking else 1)
+            due = time.monotonic() + pause
+            line = await self._choose(computer)
+            await asyncio.sleep(due - time.monotonic())
+            try:
+                async with self.change() as room:
+                    # An undo, or a person taking their seat back, may have come in between.
+                    if room.moves == game.moves and room.computer_to_move == computer:
+                        room.draw(game.to_move, line)
+            except Refusal as refusal:
+                self._broadcast(refusal.as_message())
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _choose(self, computer: Computer) -> int:
+        game, agents = self.room.match.game, self._services.agents
+        try:
+            return await agents.choose(computer, game)
+        except Refusal:
+            text = f"{COMPUTERS[computer]} could not think, so Medium chose this line."
+            self._broadcast(Refusal(Reason.FAILED, text).as_message())
+            return await agents.choose("medium", game)

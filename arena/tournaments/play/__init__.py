@@ -1,0 +1,1 @@
+"""Playing the games, and keeping them on disk as they finish."""

@@ -1,0 +1,171 @@
+"""A tournament's games on disk as they finish, so that it can be resumed.
+
+The file is JSON Lines: the settings, and then a line for each run of blocks. A line counts only
+once it is whole, so a crash loses at most the games that were still being played.
+"""
+
+import base64
+import contextlib
+import io
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from dab_arena.tournaments.play.mistakes import COUNTS, PHASES
+from dab_arena.tournaments.play.played import NO_MOVE, Forfeited, Played
+from dab_arena.tournaments.schedule.plan import Plan, make_plan
+from dab_env._internal.files import AnyPath, check_writable
+from dab_env._internal.locking import exclusive
+from dab_env.batch import Batch
+from dab_env.errors import FormatError, SettingError
+
+FORMAT = "dots-and-boxes tournament journal"
+VERSION = 1
+
+_LONGEST_LINE = 2**25
+_MOVE = np.dtype("<i2")
+_DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError)
+
+
+def check_journal(path: AnyPath) -> None:
+    """Refuses a path that cannot be a journal, without making the file."""
+    check_writable(path)
+    if Path(path).is_file() and Path(path).stat().st_size:
+        read_plan(path)
+
+
+def read_plan(path: AnyPath) -> Plan:
+    """The settings of the tournament in a journal."""
+    try:
+        with Path(path).open("rb") as file:
+            return _read_header(file, path)
+    except OSError as error:
+        remedy = "name the journal of an earlier tournament"
+        raise SettingError(f"cannot resume from {path} ({error.strerror}): {remedy}") from None
+
+
+def _read_header(file: BinaryIO, path: AnyPath) -> Plan:
+    try:
+        header = json.loads(file.readline(_LONGEST_LINE))
+        if header["format"] != FORMAT:
+            raise ValueError(header["format"])
+        if header["version"] <= VERSION:
+            return make_plan(**header["settings"])
+    except _DAMAGE:
+        raise FormatError(
+            f"{path} is not a tournament's journal, or is damaged: name another file"
+        ) from None
+    raise FormatError(f"{path} is from a newer release: upgrade dots-and-boxes-rl to read it")
+
+
+class Journal:
+    """Starts a journal, or takes up one with the same plan. Only one tournament can hold it."""
+
+    def __init__(self, path: AnyPath, plan: Plan) -> None:
+        self._path, self._plan = path, plan
+        target = Path(path).resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        lock_file = target.with_name(f".{target.name}.lock")
+        refusal = f"another tournament is writing {path}: stop it, or let it finish"
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(exclusive(lock_file, refusal))
+            if os.name == "posix":  # elsewhere filelock removes it
+                stack.callback(lock_file.unlink, missing_ok=True)
+            self._file = stack.enter_context(target.open("a+b"))
+            self._start()
+            self._stack = stack.pop_all()
+
+    def replay(self) -> Iterator[Played]:
+        """What it already holds. Read this to the end before appending."""
+        done = [0] * len(self._plan.lineups)
+        number = 1
+        while line := self._file.readline(_LONGEST_LINE):
+            number += 1
+            if not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
+                self._file.truncate(self._file.tell() - len(line))
+                return
+            if line.isspace():
+                continue
+            try:
+                played = self._decode(json.loads(line), done)
+            except _DAMAGE:
+                raise FormatError(
+                    f"{self._path} is damaged at line {number}: "
+                    "delete that line and those after it, and their games will be played again"
+                ) from None
+            done[played.lineup] += played.blocks
+            yield played
+
+    def append(self, played: Played) -> None:
+        """Stores a line-up's next blocks."""
+        self._write(
+            {
+                "lineup": played.lineup,
+                "first_block": played.first_block,
+                "moves": base64.b64encode(played.moves.astype(_MOVE).tobytes()).decode(),
+                "forfeits": played.forfeits,
+                "seconds": played.seconds.tolist(),
+                "timed": played.timed.tolist(),
+                "mistakes": None if played.mistakes is None else played.mistakes.ravel().tolist(),
+            }
+        )
+
+    def close(self) -> None:
+        """Lets go of the file."""
+        with contextlib.suppress(OSError):  # Only a write that has already failed is left to do.
+            self._stack.close()
+
+    def _start(self) -> None:
+        settings = asdict(self._plan)
+        if self._file.tell() == 0:
+            self._write({"format": FORMAT, "version": VERSION, "settings": settings})
+            return
+        self._file.seek(0)
+        for key, stored in asdict(_read_header(self._file, self._path)).items():
+            if stored != settings[key]:
+                raise SettingError(
+                    f"{self._path} holds a tournament with {key} {stored!r}, not "
+                    f"{settings[key]!r}: keep its settings, or choose another journal"
+                )
+        self._file.seek(-1, io.SEEK_CUR)
+        if self._file.read(1) != b"\n":
+            self._file.write(b"\n")
+
+    def _write(self, entry: dict[str, Any]) -> None:
+        try:
+            self._file.write(json.dumps(entry).encode() + b"\n")
+            self._file.flush()
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._path)) from None
+
+    def _decode(self, entry: dict[str, Any], done: list[int]) -> Played:
+        """Plays the moves again, which both scores and checks them."""
+        plan, lineup, first = self._plan, entry["lineup"], entry["first_block"]
+        moves = np.frombuffer(base64.b64decode(entry["moves"]), _MOVE).astype(np.int16)
+        blocks = len(moves.reshape(-1, plan.players, plan.line_count))
+        moves = moves.reshape(-1, plan.line_count)
+        batch = Batch(len(moves), plan.size, plan.players)
+        for lines in moves.T:
+            batch.step(lines[lines != NO_MOVE], lines != NO_MOVE)
+        forfeits = [Forfeited(game, seat, str(reason)) for game, seat, reason in entry["forfeits"]]
+        shape = len(moves), plan.players, len(PHASES), len(COUNTS)
+        played = Played(
+            lineup=lineup,
+            first_block=first,
+            seating=plan.seating(lineup, first, blocks),
+            moves=moves,
+            scores=batch.scores.copy(),
+            forfeits=forfeits,
+            seconds=np.array(entry["seconds"], float).reshape(len(plan.agents)),
+            timed=np.array(entry["timed"], int).reshape(len(plan.agents)),
+            mistakes=np.array(entry["mistakes"], int).reshape(shape) if plan.mistakes else None,
+        )
+        is_next = lineup >= 0 and first == done[lineup] and first + blocks <= plan.blocks
+        if not (is_next and (batch.over | played.has_forfeited().any(axis=1)).all()):
+            raise ValueError("these are not the line-up's next games")
+        return played

@@ -1,0 +1,82 @@
+"""Shares the blocks out among threads, and hands them back in each line-up's order.
+
+Threads are enough: kernels release the GIL, and outside agents are processes already.
+"""
+
+import contextlib
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeAlias
+
+from dab_agents.names import Player
+from dab_arena.tournaments.play.played import Played
+from dab_arena.tournaments.play.referee import Referee
+from dab_arena.tournaments.schedule.entrants import Roster
+from dab_arena.tournaments.schedule.plan import Plan
+from dab_env._internal.waiting import wait_for
+
+_SECONDS_A_TASK = 0.5
+"""Short enough that an interruption wastes little, and long enough to fill a batch."""
+_MOST_GAMES_A_TASK = 2048
+_GROWTH = 8
+
+_Task: TypeAlias = tuple[int, int, int]
+"""A line-up, a first block and a number of blocks."""
+
+
+class WorkerPool:
+    """Making one loads and checks every agent. `stack` ends the threads, and then the agents."""
+
+    def __init__(
+        self, plan: Plan, players: Mapping[str, Player], count: int, stack: contextlib.ExitStack
+    ) -> None:
+        self._plan = plan
+        self._count = min(count, plan.blocks * len(plan.lineups))
+        self._task_blocks = [1] * len(plan.lineups)
+        self._idle: queue.SimpleQueue[Referee] = queue.SimpleQueue()
+        roster, cancelled = Roster(plan, players, stack), threading.Event()
+        for _ in range(self._count):
+            self._idle.put(Referee(plan, roster, cancelled))
+        self._threads = ThreadPoolExecutor(self._count)
+        stack.callback(self._threads.shutdown, cancel_futures=True)
+        stack.callback(roster.cancel)
+        stack.callback(cancelled.set)
+
+    def play(self, done: Sequence[int]) -> Generator[Played, None, None]:
+        """Plays what is left, given how many blocks each line-up has done."""
+        if self._count == 1:
+            yield from map(self._run, self._tasks(done))
+            return
+        running: deque[Future[Played]] = deque()
+        for task in self._tasks(done):
+            running.append(self._threads.submit(self._run, task))
+            if len(running) >= 2 * self._count:
+                yield wait_for(running.popleft()).result()
+        while running:
+            yield wait_for(running.popleft()).result()
+
+    def _tasks(self, done: Sequence[int]) -> Iterator[_Task]:
+        """Line-ups take turns, so that progress is even."""
+        waiting = deque(enumerate(done))
+        while waiting:
+            lineup, first = waiting.popleft()
+            if blocks := min(self._task_blocks[lineup], self._plan.blocks - first):
+                yield lineup, first, blocks
+                waiting.append((lineup, first + blocks))
+
+    def _run(self, task: _Task) -> Played:
+        lineup, _, blocks = task
+        referee = self._idle.get()
+        try:
+            start = time.perf_counter()
+            played = referee.play(*task)
+            room = _SECONDS_A_TASK / max(time.perf_counter() - start, _SECONDS_A_TASK / _GROWTH)
+        finally:
+            self._idle.put(referee)
+        most = _MOST_GAMES_A_TASK // self._plan.players
+        self._task_blocks[lineup] = max(1, min(int(blocks * room), most))
+        return played

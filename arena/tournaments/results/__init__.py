@@ -1,0 +1,1 @@
+"""From games to win rates, ratings and reports."""

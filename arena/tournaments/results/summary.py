@@ -1,0 +1,148 @@
+"""What a tournament found."""
+
+import csv
+import io
+import json
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from typing import Any
+
+from dab_arena.estimates import Estimate
+from dab_env._internal.files import AnyPath, write_atomically
+
+FORMAT = "dots-and-boxes tournament"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Performance:
+    """One agent's games. An agent that holds two seats of a game counts it twice."""
+
+    games: int
+    wins: float
+    """A shared first place is a share of a win."""
+    shared: int
+    """How many first places were shared."""
+    win_rate: Estimate
+    by_seat: list[float]
+    """The win rate from each seat."""
+    margin: float | None
+    """Mean boxes ahead of the best other seat, in games without a forfeit."""
+    forfeits: int
+
+
+@dataclass(frozen=True)
+class Mistakes:
+    """One agent's moves in one phase, against perfect play."""
+
+    moves: int
+    solved: int
+    """The moves whose exact cost is known. The rest of the estimates cover only these."""
+    mistakes: int
+    """Moves that cost boxes."""
+    blunders: int
+    """Moves that turned a win into a tie or a loss, or a tie into a loss."""
+    boxes_lost: int
+    mistake_rate: float | None
+
+
+@dataclass(frozen=True)
+class Standing(Performance):
+    """One agent's whole tournament."""
+
+    rating: Estimate
+    seconds_per_move: float | None
+    mistakes: dict[str, Mistakes] | None
+    """By phase, if they were asked for."""
+
+
+@dataclass(frozen=True)
+class LineupResult:
+    """The games of one line-up."""
+
+    names: list[str]
+    games: int
+    agents: dict[str, Performance]
+
+
+@dataclass(frozen=True)
+class ForfeitedGame:
+    """A game that an agent lost by failing to move. All the numbers count from 0."""
+
+    agent: str
+    lineup: int
+    game: int
+    seat: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The sequential test's outcome. `stronger` is None if the games ran out first."""
+
+    stronger: str | None
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Results:
+    """A finished tournament. Printing it gives the tables of `dab tournament`."""
+
+    settings: dict[str, Any]
+    games: int
+    distinct_games: int
+    distinct_is_exact: bool
+    anchor: str
+    """The agent whose rating is 0."""
+    standings: dict[str, Standing]
+    """By name, the highest rating first."""
+    cross_table: dict[str, dict[str, float]]
+    """How often the first agent finished ahead of the second. A tie counts half."""
+    lineups: list[LineupResult]
+    forfeits: list[ForfeitedGame]
+    """The first few of each agent. The standings count them all."""
+    verdict: Verdict | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `save_json` writes."""
+        release = version("dots-and-boxes-rl")
+        return {"format": FORMAT, "version": VERSION, "release": release, **asdict(self)}
+
+    def save_json(self, path: AnyPath) -> None:
+        """Writes everything."""
+        write_atomically(path, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
+
+    def save_csv(self, path: AnyPath) -> None:
+        """Writes the standings, a row an agent."""
+        rows = [_csv_row(name, standing) for name, standing in self.standings.items()]
+        text = io.StringIO()
+        writer = csv.DictWriter(text, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+        # Without the mark, Excel reads anything but ASCII in the local code page.
+        write_atomically(path, ("" if text.getvalue().isascii() else "\ufeff") + text.getvalue())
+
+    def save_plot(self, path: AnyPath) -> None:
+        """Draws the ratings and the cross table, as PNG, SVG or PDF. Needs the `plot` extra."""
+        from dab_arena.tournaments.results.plot import save_plot
+
+        save_plot(self, path)
+
+    def __str__(self) -> str:
+        from dab_arena.tournaments.results.report import as_text
+
+        return as_text(self)
+
+
+def _csv_row(name: str, standing: Standing) -> dict[str, Any]:
+    # A spreadsheet would take other starts for a formula, a number or a date.
+    row: dict[str, Any] = {"agent": name if name[:1].isalpha() else f"'{name}"}
+    for column, estimate in {"rating": standing.rating, "win_rate": standing.win_rate}.items():
+        row |= {column: estimate.value, f"{column}_low": estimate.low}
+        row |= {f"{column}_high": estimate.high}
+    for column in ("games", "wins", "shared", "forfeits", "margin", "seconds_per_move"):
+        row[column] = getattr(standing, column)
+    row |= {f"win_rate_seat_{seat}": rate for seat, rate in enumerate(standing.by_seat, 1)}
+    for phase, mistakes in (standing.mistakes or {}).items():
+        row |= {f"{phase}_solved": mistakes.solved, f"{phase}_mistake_rate": mistakes.mistake_rate}
+    return row

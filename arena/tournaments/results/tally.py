@@ -1,0 +1,199 @@
+"""Running totals, which take no more room as the games go by."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from dab_arena.estimates import estimate_rate
+from dab_arena.tournaments.play.mistakes import COUNTS, PHASES
+from dab_arena.tournaments.play.played import Played
+from dab_arena.tournaments.results.distinct import DistinctGames
+from dab_arena.tournaments.results.ratings import ANCHOR, WHOLE, ratings_from_counts
+from dab_arena.tournaments.results.sequential import SequentialTest
+from dab_arena.tournaments.results.summary import (
+    ForfeitedGame,
+    LineupResult,
+    Mistakes,
+    Performance,
+    Results,
+    Standing,
+    Verdict,
+)
+from dab_arena.tournaments.schedule.plan import Lineup, Plan
+from dab_env._internal.jit import Array
+
+FORFEITS_KEPT = 20
+
+_GAMES, _WINS, _SHARED, _FORFEITS, _CLEAN_GAMES, _MARGIN = _SUMS = range(6)
+
+
+class Tally:
+    """The results so far."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        agents, lineups = len(plan.agents), len(plan.lineups)
+        self.blocks = [0] * lineups
+        """How many blocks each line-up has played."""
+        self._sums = np.zeros((lineups, agents, plan.players, len(_SUMS)), np.int64)
+        self._block_counts: list[Counter[tuple[int, ...]]] = [Counter() for _ in range(lineups)]
+        self._half_points = np.zeros((agents, agents), np.int64)
+        self._seconds, self._timed = np.zeros(agents), np.zeros(agents, np.int64)
+        self._mistakes = np.zeros((agents, len(PHASES), len(COUNTS)), np.int64)
+        self._forfeits: list[list[ForfeitedGame]] = [[] for _ in range(agents)]
+        self._distinct = DistinctGames()
+        chance = plan.lineups[0].count(0) / plan.players
+        self._test = SequentialTest(chance) if plan.sequential else None
+
+    @property
+    def games(self) -> int:
+        """How many games have been counted."""
+        return sum(self.blocks) * self._plan.players
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether the sequential test has ended the tournament."""
+        return self._test is not None and self._test.stronger is not None
+
+    def add(self, played: Played) -> Played:
+        """Counts a line-up's next blocks, and returns them, less any that came after a verdict."""
+        block_wins = _block_wins(played, self._plan.lineups[played.lineup])
+        if self._test:
+            played = played.head(self._test.add(block_wins[:, 0] / (WHOLE * played.players)))
+        self.blocks[played.lineup] += played.blocks
+        self._block_counts[played.lineup].update(map(tuple, block_wins[: played.blocks].tolist()))
+        seats = np.arange(played.players)
+        np.add.at(self._sums[played.lineup], (played.seating, seats), _sums(played))
+        standing = played.standing()
+        for seat, other in itertools.permutations(range(played.players), 2):
+            pairs = played.seating[:, seat], played.seating[:, other]
+            np.add.at(self._half_points, pairs, 1 + np.sign(standing[:, seat] - standing[:, other]))
+        self._seconds += played.seconds
+        self._timed += played.timed
+        if played.mistakes is not None:
+            np.add.at(self._mistakes, played.seating, played.mistakes)
+        self._distinct.add(played.moves)
+        self._keep_forfeits(played)
+        return played
+
+    def _keep_forfeits(self, played: Played) -> None:
+        """Keeps the first in the plan's order, which does not depend on how it was shared out."""
+        for game, seat, reason in played.forfeits:
+            agent, number = played.seating[game, seat], played.first_block * played.players + game
+            kept = self._forfeits[agent]
+            kept.append(
+                ForfeitedGame(self._plan.agents[agent], played.lineup, number, seat, reason)
+            )
+            kept.sort(key=lambda forfeit: (forfeit.game, forfeit.lineup, forfeit.seat))
+            del kept[FORFEITS_KEPT:]
+
+    def results(self) -> Results:
+        """The statistics of a finished tournament."""
+        plan, names = self._plan, self._plan.agents
+        named = [tuple(names[agent] for agent in lineup) for lineup in plan.lineups]
+        anchor = ANCHOR if ANCHOR in names else names[-1]
+        ratings = ratings_from_counts(dict(zip(named, self._block_counts, strict=True)), anchor)
+        ranked = sorted(range(len(names)), key=lambda agent: -ratings[names[agent]].value)
+        standings = {}
+        for agent in ranked:
+            own = [index for index, lineup in enumerate(plan.lineups) if agent in lineup]
+            standings[names[agent]] = Standing(
+                **vars(self._performance(agent, own)),
+                rating=ratings[names[agent]],
+                seconds_per_move=_ratio(self._seconds[agent], self._timed[agent]),
+                mistakes=_by_phase(self._mistakes[agent]) if plan.mistakes else None,
+            )
+        return Results(
+            settings=asdict(plan) | {"names": list(plan.names), "size": list(plan.size)},
+            games=self.games,
+            distinct_games=min(self._distinct.count, self.games),
+            distinct_is_exact=self._distinct.is_exact,
+            anchor=anchor,
+            standings=standings,
+            cross_table={names[agent]: self._cross_row(agent, ranked) for agent in ranked},
+            lineups=[
+                LineupResult(
+                    names=list(named[index]),
+                    games=self.blocks[index] * plan.players,
+                    agents={names[agent]: self._performance(agent, [index]) for agent in lineup},
+                )
+                for index, lineup in enumerate(plan.lineups)
+            ],
+            forfeits=[forfeit for kept in self._forfeits for forfeit in kept],
+            verdict=self._verdict(),
+        )
+
+    def _performance(self, agent: int, lineups: Sequence[int]) -> Performance:
+        by_seat = self._sums[lineups, agent].sum(axis=0)
+        sums = by_seat.sum(axis=0).tolist()
+        variance = sum(self._variance_of_wins(agent, lineup) for lineup in lineups)
+        return Performance(
+            games=sums[_GAMES],
+            wins=sums[_WINS] / WHOLE,
+            shared=sums[_SHARED],
+            win_rate=estimate_rate(sums[_WINS] / WHOLE, sums[_GAMES], variance),
+            by_seat=(by_seat[:, _WINS] / (WHOLE * by_seat[:, _GAMES])).tolist(),
+            margin=_ratio(sums[_MARGIN], sums[_CLEAN_GAMES]),
+            forfeits=sums[_FORFEITS],
+        )
+
+    def _variance_of_wins(self, agent: int, lineup: int) -> float:
+        place, blocks = self._plan.lineups[lineup].index(agent), self.blocks[lineup]
+        counts = self._block_counts[lineup].items()
+        total = sum(count * wins[place] for wins, count in counts)
+        squares = sum(count * wins[place] ** 2 for wins, count in counts)
+        return (blocks * squares - total**2) / (max(1, blocks - 1) * WHOLE**2)
+
+    def _cross_row(self, agent: int, others: Sequence[int]) -> dict[str, float]:
+        points, against = self._half_points[agent].tolist(), self._half_points[:, agent].tolist()
+        return {
+            self._plan.agents[other]: points[other] / (points[other] + against[other])
+            for other in others
+            if other != agent and points[other] + against[other]
+        }
+
+    def _verdict(self) -> Verdict | None:
+        if self._test is None:
+            return None
+        stronger = None if self._test.stronger is None else self._plan.agents[self._test.stronger]
+        return Verdict(stronger, 1 / self._test.evidence)
+
+
+def _block_wins(played: Played, lineup: Lineup) -> Array:
+    """By block, each member's wins. An agent that repeats has them all at its first place."""
+    wins, totals = played.wins(), np.zeros((played.blocks, len(lineup)), np.int64)
+    for agent in set(lineup):
+        own = (wins * (played.seating == agent)).reshape(played.blocks, -1)
+        totals[:, lineup.index(agent)] = own.sum(axis=1)
+    return totals
+
+
+def _sums(played: Played) -> Array:
+    """By game and seat, what it adds to each of the sums."""
+    wins, forfeited, scores = played.wins(), played.has_forfeited(), played.scores
+    ordered = np.sort(scores, axis=1)
+    best_other = np.where(scores == ordered[:, -1:], ordered[:, -2:-1], ordered[:, -1:])
+    is_clean = ~forfeited.any(axis=1, keepdims=True)
+    sums = np.empty((*wins.shape, len(_SUMS)), np.int64)
+    sums[..., _GAMES] = 1
+    sums[..., _WINS] = wins
+    sums[..., _SHARED] = (wins > 0) & (wins < WHOLE)
+    sums[..., _FORFEITS] = forfeited
+    sums[..., _CLEAN_GAMES] = is_clean
+    sums[..., _MARGIN] = (scores - best_other) * is_clean
+    return sums
+
+
+def _by_phase(counts: Array) -> dict[str, Mistakes]:
+    rows = (dict(zip(COUNTS, row, strict=True)) for row in counts.tolist())
+    return {
+        phase: Mistakes(**row, mistake_rate=_ratio(row["mistakes"], row["solved"]))
+        for phase, row in zip(PHASES, rows, strict=True)
+    }
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

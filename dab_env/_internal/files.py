@@ -1,0 +1,93 @@
+"""Writing files so that a crash or a full disk leaves the old one whole."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from dab_env.errors import SettingError
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+_STANDARD_STREAMS = {Path("/dev/stdout"): 1, Path("/dev/stderr"): 2}
+
+
+def write_atomically(path: AnyPath, content: str | bytes) -> None:
+    """Replaces the file at `path` in one step. Text is written as UTF-8."""
+    with atomic_file(path) as file:
+        file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+@contextlib.contextmanager
+def atomic_file(path: AnyPath) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` when the block ends without an error.
+
+    Missing folders are made. A pipe or a device, such as /dev/stdout, is written directly.
+    """
+    if _is_stream(Path(path)):
+        # Opening a redirected standard stream anew would overwrite what else is printed to it.
+        descriptor = _STANDARD_STREAMS.get(Path(path))
+        sys.stdout.flush()
+        with os.fdopen(os.dup(descriptor), "wb") if descriptor else Path(path).open("wb") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    draft = _draft_in(target.parent)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(OSError):
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        if error.strerror and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+    _sync_folder(target.parent)
+
+
+def check_writable(path: AnyPath, overwrite: bool = True) -> None:
+    """Raises a SettingError unless a file could be written there. Call it before long work."""
+    target = Path(os.path.realpath(path))
+    try:
+        if _is_stream(Path(path)):
+            return
+        if target.is_dir():
+            raise SettingError(f"{path} is a folder: give the name of a file")
+        if target.exists() and not overwrite:
+            raise SettingError(f"{path} already exists: choose another name, or remove it")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise SettingError(f"{path} is read-only: choose another name")
+        draft = _draft_in(next(folder for folder in target.parents if folder.exists()))
+        draft.touch(exist_ok=False)
+        draft.unlink()
+    except OSError as error:
+        raise SettingError(f"cannot write {path} ({error.strerror}): choose another path") from None
+
+
+def _is_stream(path: Path) -> bool:
+    return path in _STANDARD_STREAMS or path.is_fifo() or path.is_char_device()
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".dab-{secrets.token_hex(6)}.tmp"
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes a rename survive a power cut, where the system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

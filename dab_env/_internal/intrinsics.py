@@ -1,0 +1,103 @@
+"""Vector and cache instructions for kernels. No other module uses llvmlite."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.extending import intrinsic
+
+from dab_env._internal.jit import cgutils
+
+LANES = 16
+"""The number of columns of every product is a multiple of this."""
+TILE_ROWS = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def _multiply_add(builder: Any, scalar: Any, vector: Any, total: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), scalar, cgutils.int32_t(0))
+    spread = builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f32"
+    )
+    return builder.call(function, [spread, vector, total])
+
+
+def _row_operation(combine: Callable[[Any, Any, Any, Any], Any]) -> Any:
+    """An intrinsic `(row, source, scalar)` that replaces each vector of `row`.
+
+    The compiler's own loops spend longer on set-up and remainders than on rows this short.
+    """
+
+    def operation(typing_context: Any, row: Any, source: Any, scalar: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            arrays = _arrays(context, builder, signature, arguments[:2])
+            vectors = builder.udiv(arrays[1].nitems, arrays[1].nitems.type(LANES))
+            with cgutils.for_range(builder, vectors) as loop:
+                own, other = (
+                    builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [loop.index])
+                    for array in arrays
+                )
+                loaded = builder.load(own, align=4), builder.load(other, align=4)
+                builder.store(combine(builder, *loaded, arguments[2]), own, align=4)
+
+        return types.void(row, source, types.float32), generate
+
+    return intrinsic(operation)
+
+
+def _arrays(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    return [
+        context.make_array(kind)(context, builder, value)
+        for kind, value in zip(signature.args, values, strict=False)
+    ]
+
+
+add_scaled = _row_operation(lambda builder, own, other, by: _multiply_add(builder, by, other, own))
+"""`row += source * scalar`."""
+copy_row = _row_operation(lambda builder, own, other, _: other)
+clear_row = _row_operation(lambda builder, own, other, _: _VECTOR(None))
+relu_row = _row_operation(
+    lambda builder, own, other, _: builder.select(
+        builder.fcmp_ordered(">", own, _VECTOR(None)), own, _VECTOR(None)
+    )
+)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_tile(typing_context: Any, out: Any, left: Any, right: Any, row: Any, col: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        out, left, right = _arrays(context, builder, signature, arguments[:3])
+        row, col = arguments[3:]
+
+        def address(matrix: Any, row: Any, col: Any, kind: Any) -> Any:
+            width = builder.extract_value(matrix.shape, 1)
+            element = builder.gep(matrix.data, [builder.add(builder.mul(row, width), col)])
+            return builder.bitcast(element, kind.as_pointer())
+
+        rows = [builder.add(row, row.type(offset)) for offset in range(TILE_ROWS)]
+        targets = [address(out, each, col, _VECTOR) for each in rows]
+        sums = [cgutils.alloca_once_value(builder, builder.load(at, align=4)) for at in targets]
+        with cgutils.for_range(builder, builder.extract_value(right.shape, 0)) as loop:
+            weights = builder.load(address(right, loop.index, col, _VECTOR), align=4)
+            for each, total in zip(rows, sums, strict=True):
+                factor = builder.load(address(left, each, loop.index, ir.FloatType()))
+                builder.store(_multiply_add(builder, factor, weights, builder.load(total)), total)
+        for at, total in zip(targets, sums, strict=True):
+            builder.store(builder.load(total), at, align=4)
+
+    return types.void(out, left, right, types.intp, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch_element(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] + [cgutils.int32_t] * 3)
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_reading, keep_close, is_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        builder.call(function, [address, for_reading, keep_close, is_data])
+
+    return types.void(array, index), generate

@@ -1,0 +1,1 @@
+"""Labels from the exact solver and from search."""

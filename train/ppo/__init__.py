@@ -1,0 +1,1 @@
+"""Learning from them: advantages, the loss and the optimiser."""

@@ -1,0 +1,93 @@
+"""The loss, term by term: the solver's labels where there are any, and PPO's terms elsewhere."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dab_agents.ppo.graph.network import ILLEGAL, Prediction
+from dab_train.config import TrainConfig
+from dab_train.selfplay.samples import BEST, KEEPS_RESULT
+
+
+class Targets(NamedTuple):
+    """One row a sample."""
+
+    move: Tensor
+    log_prob: Tensor
+    advantage: Tensor
+    margins: Tensor
+    wins: Tensor
+    is_labelled: Tensor
+    move_flags: Tensor
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean of the values where `mask` is set, or 0."""
+    return (values * mask).sum() / mask.sum().clamp(min=1)
+
+
+def normalized(advantage: Tensor, mask: Tensor) -> Tensor:
+    """With a mean of 0 and a standard deviation of 1 where `mask` is set."""
+    advantage = advantage - masked_mean(advantage, mask)
+    return advantage / (masked_mean(advantage.square(), mask).sqrt() + 1e-3)
+
+
+def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """PPO's objective: it gains nothing from a ratio beyond the clip."""
+    clipped = ratio.clamp(1 - clip, 1 + clip)
+    return torch.minimum(ratio * advantage, clipped * advantage)
+
+
+def entropy_of(log_policy: Tensor) -> Tensor:
+    """In nats."""
+    return -(log_policy.exp() * log_policy).sum(1)
+
+
+def mean_log_prob(log_policy: Tensor, legal: Tensor) -> Tensor:
+    """Highest for the uniform policy. Unlike entropy, it revives a move of probability near 0."""
+    return (log_policy * legal).sum(1) / legal.sum(1)
+
+
+def label_log_prob(log_policy: Tensor, targets: Targets, flag: int) -> Tensor:
+    """Of playing any move with this flag; 0 for samples that have none."""
+    flagged = (targets.move_flags & flag) > 0
+    total = log_policy.masked_fill(~flagged, ILLEGAL).logsumexp(1)
+    return torch.where(targets.is_labelled & flagged.any(1), total, 0)
+
+
+def ppo_loss(
+    prediction: Prediction, targets: Targets, config: TrainConfig, progress: float
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """The loss, and metrics to log."""
+    log_policy, unlabelled = prediction.log_policy, (~targets.is_labelled).float()
+    log_prob = log_policy.gather(1, targets.move[:, None])[:, 0]
+    log_ratio = (log_prob - targets.log_prob) * unlabelled
+    ratio = log_ratio.clamp(max=3).exp()
+    surrogate = clipped_surrogate(ratio, normalized(targets.advantage, unlabelled), config.clip)
+    entropy = entropy_of(log_policy)
+    exploration = mean_log_prob(log_policy, targets.move_flags > 0)
+    on_policy = (
+        surrogate
+        + config.entropy * (1 - progress * 2 / 3) * entropy
+        + config.exploration * (1 - progress) * exploration
+    )
+    best = label_log_prob(log_policy, targets, BEST)
+    guided = best + label_log_prob(log_policy, targets, KEEPS_RESULT)
+    margin_error = functional.mse_loss(prediction.margins, targets.margins)
+    win_error = functional.cross_entropy(prediction.win_logits, targets.wins)
+    loss = margin_error + win_error - (on_policy * unlabelled + guided).mean()
+
+    with torch.no_grad():
+        metrics = {
+            "loss/total": loss.detach(),
+            "loss/margin": margin_error.detach(),
+            "loss/win": win_error.detach(),
+            "policy/entropy": masked_mean(entropy, unlabelled),
+            "policy/kl": masked_mean(ratio - 1 - log_ratio, unlabelled),
+            "policy/clip_fraction": masked_mean((ratio - 1).abs() > config.clip, unlabelled),
+            "value/explained_variance": 1 - margin_error / (targets.margins.var() + 1e-6),
+            "guidance/optimal_chance": masked_mean(best.exp(), targets.is_labelled),
+        }
+    return loss, metrics

@@ -1,0 +1,71 @@
+"""Muon for the hidden matrices and Adam for the rest.
+
+torch's own Muon takes one matrix at a time, which costs more than the backward pass at this size.
+Here the rounds' matrices are orthogonalised as stacks, and all state is plain named arrays.
+"""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from dab_env._internal.jit import Array
+
+_ADAM_ALWAYS = ("node_in", "position_in", "move_in", "policy", "value")
+_MOMENTUM = 0.9
+_SQUARES_MOMENTUM = 0.99
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+_MUON_SCALE = 0.2  # gives its updates the size of Adam's, so that one learning rate serves both
+
+
+def _orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    """Brings every singular value close to 1."""
+    is_tall = matrices.shape[-2] > matrices.shape[-1]
+    stack = matrices.reshape(-1, *matrices.shape[-2:])
+    stack = stack / (stack.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    stack = (stack.mT if is_tall else stack).to(dtype).contiguous()
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    for _ in range(5):
+        gram = stack @ stack.mT
+        stack = stack.baddbmm(
+            gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), stack, beta=linear
+        )
+    return torch.reshape(stack.mT if is_tall else stack, matrices.shape)
+
+
+class Optimizer:
+    """Updates named parameters from their gradients."""
+
+    def __init__(self, parameters: Mapping[str, Tensor], muon: bool, dtype: torch.dtype) -> None:
+        self._parameters, self._dtype = parameters, dtype
+        self._state = {f"mean.{name}": torch.zeros_like(each) for name, each in parameters.items()}
+        for name, parameter in parameters.items():
+            if not muon or name in _ADAM_ALWAYS:
+                self._state[f"squares.{name}"] = torch.zeros_like(parameter)
+        self._state["updates"] = torch.zeros(1, dtype=torch.int64)
+
+    @torch.no_grad()
+    def step(self, learning_rate: float, weight_decay: float) -> None:
+        """One update."""
+        updates = int(self._state["updates"].add_(1))
+        for name, parameter in self._parameters.items():
+            gradient = parameter.grad
+            assert gradient is not None
+            mean = self._state[f"mean.{name}"].lerp_(gradient, 1 - _MOMENTUM)
+            if (squares := self._state.get(f"squares.{name}")) is not None:
+                squares.lerp_(gradient.square(), 1 - _SQUARES_MOMENTUM)
+                spread = (squares / (1 - _SQUARES_MOMENTUM**updates)).sqrt_().add_(1e-8)
+                update = mean / spread / (1 - _MOMENTUM**updates)
+            else:
+                update = _orthogonalise(gradient.lerp(mean, _MOMENTUM), self._dtype)
+                update *= _MUON_SCALE * max(parameter.shape[-2:]) ** 0.5
+            parameter.mul_(1 - learning_rate * weight_decay).sub_(update * learning_rate)
+
+    def state(self) -> dict[str, Array]:
+        """A copy of all that it remembers."""
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self._state.items()}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Takes up a saved state, if there is one."""
+        for name, array in state.items():
+            self._state[name].copy_(torch.tensor(array))

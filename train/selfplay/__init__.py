@@ -1,0 +1,1 @@
+"""Playing the games that the policy learns from."""
