@@ -29,12 +29,12 @@ def hint(game: Game, seconds: float = 1.0) -> Hint:
 
 def _exact_hint(game: Game, seconds: float) -> Hint | None:
     from dab_agents.solver import MAX_LINES_LEFT, OutOfBudget, Solver
+    from dab_agents.solver.backwards import lead
 
     if game.players == 2 and game.lines_left <= MAX_LINES_LEFT:
         with contextlib.suppress(OutOfBudget):
             solution = Solver(table_mb=_TABLE_MB).solve(game, seconds=seconds)
-            scores, line = game.scores, min(solution.best_moves)
-            margin = scores[game.to_move] - scores[1 - game.to_move] + solution.value
+            line, margin = min(solution.best_moves), lead(game) + solution.value
             outcome = f"{'win' if margin > 0 else 'lose'} by {abs(margin)}" if margin else "draw"
             return Hint(line, True, f"Try {game.line_name(line)}. With perfect play you {outcome}.")
     return None

@@ -27,12 +27,12 @@ class Episodes:
         self,
         size: Size,
         players: int,
-        observation: Form,
-        chain_features: bool,
-        reward: Reward,
-        on_illegal: OnIllegal,
-        start: Start,
-        render_mode: str | None,
+        observation: Form = "planes",
+        chain_features: bool = False,
+        reward: Reward = "win",
+        on_illegal: OnIllegal = "forfeit",
+        start: Start = (),
+        render_mode: str | None = None,
     ) -> None:
         empty = Game(size, players)
         self.size, self.players, self.line_count = empty.size, empty.players, empty.line_count

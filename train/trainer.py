@@ -12,6 +12,7 @@ import torch
 
 from dab_env._internal.compiling import announcing_compilation
 from dab_env._internal.files import AnyPath
+from dab_env._internal.waiting import handling
 from dab_env.errors import DabError
 from dab_train.config import TrainConfig
 from dab_train.loop import Loop
@@ -71,14 +72,15 @@ def _run(folder: Path, state: RunState, quiet: bool, is_new: bool = True) -> Tra
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(state.config.learner_threads)
         loop = stack.enter_context(contextlib.closing(Loop(state, ranks)))
-        must_stop = stack.enter_context(_stop_on_signals())
+        stop = threading.Event()
+        stack.enter_context(handling(lambda *_: stop.set(), signal.SIGINT, signal.SIGTERM))
 
         def claim() -> None:
             stack.enter_context(lock_folder(folder, is_new))
             save_run(folder, state)
 
         _on_first_rank(ranks, claim)
-        iterations = stack.enter_context(contextlib.closing(loop.iterations(must_stop)))
+        iterations = stack.enter_context(contextlib.closing(loop.iterations(stop.is_set)))
         if ranks.rank == 0:
             _follow(iterations, folder, state, quiet)
         else:
@@ -112,17 +114,3 @@ def _on_first_rank(ranks: Ranks, action: Callable[[], None]) -> None:
             refusal = error
     if refusal := ranks.gather(refusal)[0]:
         raise refusal
-
-
-@contextlib.contextmanager
-def _stop_on_signals() -> Iterator[Callable[[], bool]]:
-    """Turns Ctrl-C and SIGTERM into a flag, which the loop reads between iterations."""
-    heard = threading.Event()
-    is_main = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    before = {number: signal.signal(number, lambda *_: heard.set()) for number in signals}
-    try:
-        yield heard.is_set
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -12,11 +12,10 @@ from dab_agents.names import Player
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch, batch_records
 from dab_env.chains import Chains
-from dab_env.episodes import Episodes, OnIllegal, Reward, Start
+from dab_env.episodes import Episodes
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
 from dab_env.game import Game, states_of
 from dab_env.geometry import Size
-from dab_env.observations import Form
 
 SeatChoice: TypeAlias = int | Literal["random"] | None
 
@@ -32,19 +31,12 @@ class LearnerGames:
         *,
         opponents: Player | Sequence[Player] = "medium",
         seat: SeatChoice = None,
-        observation: Form = "planes",
-        chain_features: bool = False,
-        reward: Reward = "win",
-        on_illegal: OnIllegal = "forfeit",
-        start: Start = (),
-        render_mode: str | None = None,
+        **settings: Any,
     ) -> None:
         self.opponents = Opponents(opponents, size, players)
         players = self.opponents.players
         try:
-            self.episodes = Episodes(
-                size, players, observation, chain_features, reward, on_illegal, start, render_mode
-            )
+            self.episodes = Episodes(size, players, **settings)
             self.batch = Batch(count, size, players)
             if seat not in (None, "random"):
                 seat = whole_number('seat, unless it is "random",', seat, 0, players - 1)

@@ -20,8 +20,8 @@ from dab_agents.expert.tree import (
     grow,
     new_tree,
 )
-from dab_agents.ppo.graph.inference import Workspace, new_workspace
-from dab_agents.ppo.graph.weights import Weights, dimensions
+from dab_agents.ppo.graph.inference import Workspaces
+from dab_agents.ppo.graph.weights import Weights
 from dab_agents.solver.position import exact_value
 from dab_agents.solver.search import NO_LIMIT, OUT_OF_BUDGET, clear_search
 from dab_agents.solver.table import new_table
@@ -86,14 +86,11 @@ class Worker:
         positions = min(1 << max(nodes // 64, 1024).bit_length(), _TREE_POSITIONS)
         self._table, self._tree, self._prover = table, new_tree(positions), Prover.new()
         self._search = self._prover.search
-        self._memories: dict[int, Workspace] = {}
+        self._memories = Workspaces()
 
     def use(self, weights: Weights, is_guided: bool) -> None:
         """Sets the network, and whether it orders the solver's moves."""
-        width, _ = dimensions(weights)
-        if width not in self._memories:
-            self._memories[width] = new_workspace(width)
-        self._weights, self._memory = weights, self._memories[width]
+        self._weights, self._memory = weights, self._memories.of(weights)
         self._prover.guided_from = GUIDED_FROM if is_guided else NO_LIMIT
 
     def clear(self) -> None:

@@ -1,15 +1,19 @@
 """Another program, talked to a line at a time, that never outlives this one."""
 
 import contextlib
+import functools
+import json
 import os
 import queue
 import signal
 import subprocess
+import sys
 import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TextIO
 
 from dab_agents.external.protocol import LONGEST_LINE
 
@@ -24,6 +28,7 @@ It is told the program's pid too, since some, such as `timeout`, move to a group
 """
 
 _Process = subprocess.Popen[bytes]
+_Env = Mapping[str, str]
 _Lines = queue.SimpleQueue[bytes | None]
 
 
@@ -31,10 +36,11 @@ class ChildProcess:
     """A running command, in a process group of its own so that its children stop with it.
 
     If it is `quiet`, its standard error is not shown, but its last line explains a crash.
+    `env` gives defaults for its environment.
     """
 
-    def __init__(self, command: Sequence[str], quiet: bool) -> None:
-        self._process, watchdog = _start(command, quiet)
+    def __init__(self, command: Sequence[str], quiet: bool, env: _Env | None = None) -> None:
+        self._process, watchdog = _start(command, quiet, {**(env or {}), **os.environ})
         self._requests: _Lines = queue.SimpleQueue()
         self._answers: _Lines = queue.SimpleQueue()
         self.kill = weakref.finalize(self, _kill, self._process, watchdog, self._requests)
@@ -45,6 +51,11 @@ class ChildProcess:
         errors = self._process, self._last_error
         self._listener = threading.Thread(target=_keep_last_error_line, args=errors, daemon=True)
         self._listener.start()
+
+    @property
+    def is_running(self) -> bool:
+        """Whether the program is still there."""
+        return self._process.poll() is None
 
     def ask(self, request: str, seconds: float, cancelled: threading.Event) -> str:
         """Sends a request, and returns the next line that is not blank.
@@ -84,18 +95,38 @@ class ChildProcess:
         return f"{fate} ({words})" if words else fate
 
 
-def _start(command: Sequence[str], quiet: bool) -> tuple[_Process, _Process | None]:
+def python_command(main: Callable[..., None], *arguments: Any) -> list[str]:
+    """The command for a child that imports as this process does, and runs `main(*arguments)`."""
+    call = json.dumps([list(map(str, sys.path)), arguments])
+    launch = (
+        "import json, sys; sys.path[:], arguments = json.loads(sys.argv[1]); "
+        f"from {main.__module__} import {main.__name__} as main; main(*arguments)"
+    )
+    return [sys.executable, "-P", "-u", "-c", launch, call]
+
+
+def parent_pipes() -> tuple[TextIO, TextIO]:
+    """In a child: requests and answers. Other code reads nothing, and prints to stderr."""
+    requests = os.fdopen(os.dup(0), encoding="utf-8")
+    answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="replace")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, answers
+
+
+def _start(command: Sequence[str], quiet: bool, env: _Env) -> tuple[_Process, _Process | None]:
     """The program and its watchdog, which starts first so that no moment is unguarded."""
     pipe = subprocess.PIPE
     errors = pipe if quiet else None
+    start: Callable[..., _Process] = functools.partial(
+        subprocess.Popen, stdin=pipe, stdout=pipe, stderr=errors, env=env
+    )
     if os.name != "posix":
-        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors), None
+        return start(command), None
     watchdog = subprocess.Popen(["/bin/sh", "-c", _WATCHDOG], stdin=pipe, process_group=0)
     assert watchdog.stdin
     try:
-        process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=errors, process_group=watchdog.pid
-        )
+        process = start(command, process_group=watchdog.pid)
         with contextlib.suppress(BrokenPipeError):  # It may have killed its whole group already.
             os.write(watchdog.stdin.fileno(), b"%d\n" % process.pid)
     except BaseException:

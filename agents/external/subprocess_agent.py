@@ -4,11 +4,8 @@ The two ends speak the line protocol, with two private additions: `load` is answ
 agent is made, and each request starts with its seed.
 """
 
-import json
-import os
-import sys
-
 from dab_agents.external.base import Forfeit
+from dab_agents.external.child_process import parent_pipes, python_command
 from dab_agents.external.engine import STARTUP_SECONDS, ProgramAgent
 from dab_agents.external.protocol import ERROR, parse_request
 from dab_agents.external.python import PythonAgent
@@ -17,12 +14,6 @@ from dab_env.game import Game
 
 _LOAD, _READY = "load", "ready"
 _LEAST_LOADING_SECONDS = 60
-_LAUNCH = f"""\
-import json, sys
-sys.path[:] = json.loads(sys.argv[1])
-from {__name__} import host
-host(*json.loads(sys.argv[2]))
-"""
 
 
 class SubprocessAgent(ProgramAgent):
@@ -33,8 +24,7 @@ class SubprocessAgent(ProgramAgent):
     def __init__(
         self, target: str = "", seconds: float = 5, startup: float = STARTUP_SECONDS, seed: int = 0
     ) -> None:
-        arguments = json.dumps([str(folder) for folder in sys.path]), json.dumps([target, seed])
-        command = [sys.executable, "-P", "-u", "-c", _LAUNCH, *arguments]
+        command = python_command(host, target, seed)
         super().__init__(f"py:{target}", command, seconds, startup, seed)
         try:
             self._load()
@@ -58,12 +48,7 @@ class SubprocessAgent(ProgramAgent):
 
 def host(target: str, seed: int) -> None:
     """The other end."""
-    # The agent's own prints go to standard error, and it finds nothing to read.
-    requests = os.fdopen(os.dup(0), encoding="utf-8")
-    answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="replace")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-
+    requests, answers = parent_pipes()
     requests.readline()
     try:
         agent = PythonAgent(target, seed=seed)

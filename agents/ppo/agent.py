@@ -11,11 +11,11 @@ from dab_agents.ppo.graph.inference import (
     GROUP,
     Activations,
     Workspace,
+    Workspaces,
     forward,
-    new_workspace,
     softmax,
 )
-from dab_agents.ppo.graph.weights import Weights, dimensions
+from dab_agents.ppo.graph.weights import Weights
 from dab_agents.ppo.shipped import shipped_weights
 from dab_env._internal.files import AnyPath
 from dab_env._internal.jit import Array, int64, kernel
@@ -94,7 +94,7 @@ class PPOAgent(Agent):
             raise SettingError(f"ppo's temperature must be 0 or more, not {temperature}")
         self._temperature = float(temperature)
         self._weights = None if path is None else load_checkpoint(path).weights
-        self._memories: dict[int, Workspace] = {}
+        self._memories = Workspaces()
 
     def policy(self, game: Game) -> dict[int, float]:
         """The probability that the network gives each undrawn line."""
@@ -112,10 +112,7 @@ class PPOAgent(Agent):
         self, batch: Batch, games: Array, seeds: Array, temperature: float
     ) -> tuple[Array, Workspace]:
         weights = self._weights or shipped_weights(batch.size, batch.players)
-        width, _ = dimensions(weights)
-        if width not in self._memories:
-            self._memories[width] = new_workspace(width)
-        memory, lines = self._memories[width], np.empty(len(games), np.int64)
+        memory, lines = self._memories.of(weights), np.empty(len(games), np.int64)
         board, states = batch_records(batch)
         network_lines(board, states[games], weights, memory, temperature, seeds, lines)
         return lines, memory

@@ -19,6 +19,7 @@ from dab_app.commands.flag_types import NO_DEFAULT, BoardSize, File, Number, Swi
 from dab_app.commands.flags import parse_flags
 from dab_env._internal.escaping import printable
 from dab_env._internal.files import check_writable
+from dab_env._internal.waiting import handling
 from dab_env.errors import DabError, SettingError
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def main(arguments: Sequence[str]) -> None:
 
     _check_files(flags)
     settings = _settings(flags)
-    with _interrupted_by_termination(), _journal(flags) as journal:
+    with handling(signal.default_int_handler, signal.SIGTERM), _journal(flags) as journal:
         with _progress_bar(journal) as progress:
             results = run_tournament(
                 settings.pop("names", ()),
@@ -148,15 +149,6 @@ def _resume_command(flags: Flags, journal: Path) -> Iterator[str]:
     for flag in ("jobs", "json", "csv", "plot", "records"):
         if (value := getattr(flags, flag)) != getattr(Flags, flag):
             yield from (f"--{flag}", str(value))
-
-
-@contextlib.contextmanager
-def _interrupted_by_termination() -> Iterator[None]:
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 @contextlib.contextmanager

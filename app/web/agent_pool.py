@@ -1,6 +1,6 @@
-"""Where computers think.
+"""The agents behind the computers' seats and the hints.
 
-Easy and Medium take microseconds and answer on the spot. The rest think in other processes, since
+Easy and Medium take microseconds and answer on the spot. The rest run in other processes, since
 in a thread their Python code, and Numba's compiler, would hold up every room.
 """
 
@@ -9,15 +9,16 @@ import contextlib
 import itertools
 import json
 import logging
-import os
-import sys
+import threading
 import time
-from asyncio.subprocess import PIPE, Process
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from dab_agents import make_agent
+from dab_agents.external.child_process import ChildProcess, python_command
+from dab_app.web.agent_worker import serve_requests
 from dab_app.web.limits import Limits
 from dab_app.web.refusal import Reason, Refusal
 from dab_app.web.room import Computer
@@ -36,20 +37,19 @@ class _WorkerGroup:
 
     def __init__(self, workers: int) -> None:
         self._width = workers
-        self._turns = asyncio.Semaphore(workers)
-        self._workers: set[Process] = set()
-        self._idle: list[Process] = []
+        self._threads = ThreadPoolExecutor(workers)
+        self._idle: list[ChildProcess] = []
         self._asking = 0
-        self._closed = False
+        self._closed = threading.Event()
 
     @property
     def waiting(self) -> int:
-        """How many questions have no worker yet."""
+        """How many requests have no worker yet."""
         return max(self._asking - self._width, 0)
 
     @property
     def seconds(self) -> float:
-        """How long a thought may take. Under load all think less, so that nobody waits long."""
+        """How long a search may take. Under load all are shorter, so that nobody waits long."""
         halvings = min((self._asking // self._width).bit_length(), _MOST_HALVINGS)
         return SEARCH_SECONDS / (1 << halvings)
 
@@ -58,79 +58,62 @@ class _WorkerGroup:
         position = {"size": game.rows, "players": game.players, "moves": game.moves}
         self._asking += 1
         try:
-            async with self._turns:
-                reply = await self._exchange(json.dumps({"task": task, **position, **details}))
-        except (OSError, ValueError) as error:
+            request = json.dumps({"task": task, **position, **details})
+            reply = await asyncio.wrap_future(self._threads.submit(self._exchange, request))
+        except (OSError, EOFError, ValueError, RuntimeError) as error:
             reply = {"error": f"its process stopped answering ({type(error).__name__})"}
         finally:
             self._asking -= 1
         if "error" in reply:
-            if not self._closed:
+            if not self._closed.is_set():
                 _log.error("%s failed: %s", details.get("agent", task), reply["error"])
             raise Refusal(Reason.FAILED, "The computer could not think about that. Try again.")
         return reply["answer"]
 
-    async def warm_up(self, *thoughts: Callable[[Game], Awaitable[object]]) -> None:
-        """Has a worker think each thought, about an opening and about a position it can solve."""
-
-        async def think_all() -> None:
-            for thought, game in itertools.product(thoughts, (Game(5), Game(3, moves=range(6)))):
+    async def warm_up(self, *requests: Callable[[Game], Awaitable[object]]) -> None:
+        """Has a worker answer each request, for an opening and for a position that it can solve."""
+        for _ in range(2):
+            began = time.monotonic()
+            for request, game in itertools.product(requests, (Game(5), Game(3, moves=range(6)))):
                 with contextlib.suppress(Refusal):
-                    await thought(game)
-
-        began = time.monotonic()
-        await think_all()
-        if time.monotonic() - began > _MUST_HAVE_COMPILED_SECONDS:
+                    await request(game)
+            if time.monotonic() - began < _MUST_HAVE_COMPILED_SECONDS:
+                return
             # The compiler never gives its memory back, but a new process just reads the cache.
-            while self._idle:
-                await self._stop(self._idle.pop())
-            await think_all()
+            await asyncio.to_thread(self._stop_idle)
 
     async def close(self) -> None:
         """Stops the workers for good."""
-        self._closed = True
-        for worker in list(self._workers):
-            await self._stop(worker)
+        self._closed.set()
+        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+        self._stop_idle()
 
-    async def _exchange(self, question: str) -> Any:
-        worker = await self._worker()
-        assert worker.stdin and worker.stdout
+    def _stop_idle(self) -> None:
+        while worker := self._take_idle():
+            worker.kill()
+
+    def _take_idle(self) -> ChildProcess | None:
+        with contextlib.suppress(IndexError):
+            while not (worker := self._idle.pop()).is_running:
+                worker.kill()
+            return worker
+        return None
+
+    def _exchange(self, request: str) -> Any:
+        worker = self._take_idle() or ChildProcess(
+            python_command(serve_requests), False, _ONE_THREAD
+        )
         try:
-            worker.stdin.write(f"{question}\n".encode())
-            async with asyncio.timeout(_GIVE_UP_SECONDS):
-                reply = json.loads(await worker.stdout.readline())
+            reply = json.loads(worker.ask(request, _GIVE_UP_SECONDS, self._closed))
         except BaseException:
-            await self._stop(worker)
+            worker.kill()
             raise
         self._idle.append(worker)
         return reply
 
-    async def _worker(self) -> Process:
-        if self._closed:
-            raise BrokenPipeError
-        while self._idle:
-            if (worker := self._idle.pop()).returncode is None:
-                return worker
-            await self._stop(worker)
-        worker = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "dab_app.web.agent_worker"),
-            stdin=PIPE,
-            stdout=PIPE,
-            env=_ONE_THREAD | os.environ,
-            process_group=0,  # Ctrl-C is for the server, which then stops its workers
-        )
-        self._workers.add(worker)
-        return worker
-
-    async def _stop(self, worker: Process) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            worker.kill()
-        await worker.wait()
-        self._workers.discard(worker)
-
 
 class AgentPool:
-    """Every computer of one server. Long thoughts have their own lane, so quick ones pass them."""
+    """Every computer of one server. Searches have their own workers, so quick moves pass them."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -164,11 +147,10 @@ class AgentPool:
             )
 
     async def warm_up(self) -> None:
-        """Starts a worker in each lane and has it compile, before anybody is waiting for it."""
-
-        async with asyncio.TaskGroup() as lanes:
-            lanes.create_task(self._quick.warm_up(partial(self.choose, "hard"), self.policy))
-            lanes.create_task(self._slow.warm_up(partial(self.choose, "expert"), self.hint))
+        """Starts a worker in each group and has it compile, before anybody is waiting for it."""
+        async with asyncio.TaskGroup() as groups:
+            groups.create_task(self._quick.warm_up(partial(self.choose, "hard"), self.policy))
+            groups.create_task(self._slow.warm_up(partial(self.choose, "expert"), self.hint))
 
     async def close(self) -> None:
         """Stops every worker."""

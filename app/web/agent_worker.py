@@ -1,59 +1,38 @@
-"""A process that thinks for the server: a JSON question a line in, a JSON answer a line out."""
+"""An agent pool's process: a JSON request a line in, a JSON reply a line out."""
 
 import functools
 import json
 import os
-import queue
-import sys
-import threading
 from typing import Any
 
-from dab_agents import Agent, make_agent
+from dab_agents import make_agent
+from dab_agents.external.child_process import parent_pipes
 from dab_app.hint import hint
 from dab_env.game import Game
 
 _NICENESS = 5
 
-
-@functools.lru_cache(maxsize=2)  # Hard and the network, or the expert at two speeds
-def _agent(name: str) -> Agent:
-    return make_agent(name)
+_agent: Any = functools.lru_cache(2)(make_agent)  # Hard and ppo, or the expert at two speeds
 
 
 def _answer(task: str, size: int, players: int, moves: list[int], **details: Any) -> Any:
     game = Game(size, players, moves)
     if task == "hint":
         return hint(game, details["seconds"])._asdict()
-    agent: Any = _agent(details["agent"])
+    agent = _agent(details["agent"])
     if task == "policy":
         return {line: round(float(share), 4) for line, share in agent.policy(game).items()}
     return agent.choose(game)
 
 
-def _listen(questions: queue.SimpleQueue[str]) -> None:
-    for question in sys.stdin:
-        questions.put(question)
-    os._exit(0)  # the server has gone, perhaps killed: stop even in the middle of a thought
-
-
-def main() -> None:
-    """Answers until standard input closes."""
+def serve_requests() -> None:
+    """Answers until its input closes."""
     if hasattr(os, "nice"):
-        os.nice(_NICENESS)  # passing people's moves on comes before thinking
-    answers, sys.stdout = sys.stdout, sys.stderr
-    questions: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(questions,), daemon=True).start()
-    while True:
-        question = json.loads(questions.get())
+        os.nice(_NICENESS)  # passing people's moves on comes before searching
+    requests, replies = parent_pipes()
+    for request in requests:
         try:
-            reply = {"answer": _answer(**question)}
+            reply = {"answer": _answer(**json.loads(request))}
         except Exception as error:
             reply = {"error": f"{type(error).__name__}: {error}"}
-        try:
-            print(json.dumps(reply), file=answers, flush=True)
-        except BrokenPipeError:
-            os._exit(0)
-
-
-if __name__ == "__main__":
-    main()
+        print(json.dumps(reply), file=replies)

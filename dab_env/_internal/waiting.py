@@ -1,7 +1,11 @@
-"""Waiting for another thread without going deaf to Ctrl-C."""
+"""Waiting for another thread, and for signals."""
 
+import contextlib
 import math
+import signal
+import threading
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
@@ -19,3 +23,12 @@ def wait_for(future: Future[Result], seconds: float = math.inf) -> Future[Result
     while not future.done() and (left := deadline - time.monotonic()) > 0:
         wait([future], min(left, _WAKE_SECONDS))
     return future
+
+
+@contextlib.contextmanager
+def handling(handler: Callable[..., object], *signals: int) -> Iterator[None]:
+    """Calls `handler` for these signals during the block. Only the main thread can."""
+    with contextlib.ExitStack() as restore:
+        for number in signals if threading.current_thread() is threading.main_thread() else ():
+            restore.callback(signal.signal, number, signal.signal(number, handler))
+        yield

@@ -53,7 +53,7 @@ Shape: TypeAlias = Panel | Polygon | Label
 
 
 class Scene(NamedTuple):
-    """Figures on PAPER, the lowest first. The size depends only on the board and player count."""
+    """Shapes on PAPER, the lowest first. The size depends only on the board and player count."""
 
     width: int
     height: int

@@ -69,6 +69,14 @@ def new_workspace(width: int) -> Workspace:
     )
 
 
+class Workspaces(dict[int, Workspace]):
+    """One thread's workspace for each width that it has met."""
+
+    def of(self, weights: Weights) -> Workspace:
+        width = weights.node_in.shape[1]
+        return self.get(width) or self.setdefault(width, new_workspace(width))
+
+
 @kernel
 def _set_product(out: Array, left: Array, right: Array, rows: int) -> None:
     for row in range(rows + SPARE_ROWS - 1):

@@ -115,7 +115,7 @@ def test_a_thinker_that_dies_is_replaced_and_other_rooms_never_wait_for_it(clien
     (worker,) = (
         child
         for child in psutil.Process().children()
-        if child.status() != psutil.STATUS_ZOMBIE and "dab_app.web.agent_worker" in child.cmdline()
+        if child.status() != psutil.STATUS_ZOMBIE and "agent_worker" in str(child.cmdline())
     )
     worker.suspend()
     try:
