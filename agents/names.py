@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -45,7 +46,7 @@ KINDS = {
     "medium": Kind("heuristic.simple", "Medium"),
     "hard": Kind("heuristic.hard", "Hard"),
     "exact": Kind("heuristic.exact", "Exact", {"lines": int}),
-    "ppo": Kind("ppo.agent", "PPOAgent", {"temperature": _finite}, target="path"),
+    "ppo": Kind("ppo.agent", "PPOAgent", {"temperature": _finite, "network": str}, target="path"),
     "expert": Kind(
         "expert.agent",
         "Expert",
@@ -116,6 +117,8 @@ def _arguments(word: str, kind: Kind, text: str) -> dict[str, Any]:
     parts = text.split(",") if text.strip() else []
     known = f"its options are {', '.join(kind.options)}" if kind.options else "it takes none"
     while parts and (option := _OPTION.fullmatch(parts[-1])):
+        if kind.target == "path" and os.path.exists(os.path.expanduser(",".join(parts).strip())):  # noqa: PTH110, PTH111
+            break  # A run's name may look like options, as runs/lr=0.1,seed=2 does.
         key, value = option[1].lower(), option[2].strip()
         if key not in kind.options and kind.target == "command":
             break  # It belongs to the command, as in `engine:dab engine expert:nodes=9,threads=2`.

@@ -118,7 +118,7 @@ def _start(command: Sequence[str], quiet: bool, env: _Env) -> tuple[_Process, _P
     """The program and its watchdog, which starts first so that no moment is unguarded."""
     pipe = subprocess.PIPE
     errors = pipe if quiet else None
-    start: Callable[..., _Process] = functools.partial(
+    start: Any = functools.partial(
         subprocess.Popen, stdin=pipe, stdout=pipe, stderr=errors, env=env
     )
     if os.name != "posix":

@@ -1,18 +1,12 @@
 """`py:module:factory`, and any other object with `choose(game)`, in this process."""
 
-import contextlib
-import functools
-import importlib
 import inspect
-import sys
 import threading
-import traceback
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from dab_agents.agent import Chooser
 from dab_agents.external.base import ExternalAgent, Forfeit
+from dab_agents.external.loading import as_setting_error, describe_error, load_object
 from dab_agents.external.seeding import held_generators, seeded
 from dab_env._internal.seeds import generator
 from dab_env.errors import SettingError
@@ -34,7 +28,7 @@ class ObjectAgent(ExternalAgent):
             try:
                 answer = self.chooser.choose(game.copy())
             except (Exception, SystemExit) as error:
-                raise Forfeit(self.name, f"crashed: {_describe(error)}") from error
+                raise Forfeit(self.name, f"crashed: {describe_error(error)}") from error
         return self._legal_line(game, answer)
 
 
@@ -60,35 +54,10 @@ class PythonAgent(ObjectAgent):
 
 
 def _make(target: str, seed: int) -> Chooser:
-    module, _, attribute = (part.strip() for part in target.rpartition(":"))
-    if not (module and attribute):
-        raise SettingError(f"py:{target} needs a module and a factory, such as py:my_agent:make")
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        source = Path(module).expanduser().absolute()
-        folder, module = source.parent, source.stem
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
-
-    with _as_setting_error(f"cannot import {module}"):
-        try:
-            loaded = importlib.import_module(module)
-        except ModuleNotFoundError as error:
-            if f"{module}.".startswith(f"{error.name}."):
-                remedy = "run from the folder that holds it, or install it"
-                raise SettingError(f"there is no module {module!r} in {folder}: {remedy}") from None
-            raise
-    try:
-        factory: Any = functools.reduce(getattr, attribute.split("."), loaded)
-    except AttributeError:
-        place = getattr(loaded, "__file__", None) or module
-        remedy = "name a function or class there that makes the agent"
-        raise SettingError(f"{place} has no {attribute!r}: {remedy}") from None
-
+    factory = load_object(target)
     chooser: Chooser = factory
     if isinstance(factory, type) or (callable(factory) and not hasattr(factory, "choose")):
-        with _as_setting_error(f"{target} failed"), _GLOBAL_GENERATORS, seeded(seed):
+        with as_setting_error(f"{target} failed"), _GLOBAL_GENERATORS, seeded(seed):
             chooser = factory(seed=seed) if _takes_seed(factory) else factory()
     if not callable(getattr(chooser, "choose", None)):
         kind = type(chooser).__name__
@@ -101,23 +70,3 @@ def _takes_seed(factory: Any) -> bool:
         return "seed" in inspect.signature(factory).parameters
     except ValueError:
         return False
-
-
-@contextlib.contextmanager
-def _as_setting_error(step: str) -> Iterator[None]:
-    try:
-        yield
-    except SettingError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise SettingError(f"{step}: {_describe(error)}") from error
-
-
-def _describe(error: BaseException) -> str:
-    """An exception on one line, with the place that raised it."""
-    text = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
-    frames = traceback.extract_tb(error.__traceback__)
-    frames[:] = [frame for frame in frames if frame.filename not in (__file__, contextlib.__file__)]
-    if not frames or frames[-1].filename.startswith("<frozen"):
-        return text
-    return f"{text} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"

@@ -221,3 +221,13 @@ def test_a_subclasss_own_choose_is_honoured_wherever_it_plays():
     env = gymnasium.make("dab_agents:DotsAndBoxes-v0", size=2, opponents=Contrary(), seat=1)
     env.reset(seed=0)
     assert env.unwrapped.game.moves == [11]
+
+
+def test_files_of_one_name_are_different_agents(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    for line in range(3):
+        (tmp_path / f"v{line}").mkdir()
+        code = f"class A:\n    def choose(self, game): return {line}\n"
+        (tmp_path / f"v{line}/twin.py").write_text(code)
+    names = [f"py:{tmp_path}/v{line}/twin.py:A" for line in (0, 1, 2, 0)]
+    assert [make_agent(name).choose(Game(2)) for name in names] == [0, 1, 2, 0]
