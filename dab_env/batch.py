@@ -1,5 +1,6 @@
 """Many games of one size and player count, stepped together."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
@@ -25,8 +26,9 @@ class Batch:
         self.rows, self.cols = parse_size(size)
         self.players = check_players(players)
         self.line_count = line_count(self.rows, self.cols)
-        self._states = State.zeros(whole_number("the number of games", count, 1, MAX_GAMES))
-        self._every_game = np.arange(len(self._states))
+        count = whole_number("the number of games", count, 1, MAX_GAMES)
+        self._states = np.zeros(count, State.new().base.dtype)
+        self._every_game = np.arange(count)
         self.reset()
 
     @classmethod
@@ -41,6 +43,21 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self._states)
+
+    def copy(self) -> Self:
+        """An independent batch of the same games."""
+        return self.take(self._every_game)
+
+    def take(self, games: ArrayLike) -> Self:
+        """A new batch of copies of `games`, in that order. A game may be listed many times."""
+        chosen = self.select(games)
+        whole_number("the number of games", len(chosen), 1, MAX_GAMES)
+        # As rows of bytes: NumPy would copy records field by field.
+        rows = self._states.view(np.uint8).reshape(len(self), -1).take(chosen, axis=0)
+        batch = copy.copy(self)
+        batch._states = rows.reshape(-1).view(self._states.dtype)
+        batch._every_game = np.arange(len(chosen))
+        return batch
 
     def select(self, games: ArrayLike | None) -> Array:
         """Checked game numbers, from a list of numbers, a Boolean mask, or None for all."""
@@ -141,7 +158,10 @@ class Batch:
 
     @property
     def moves(self) -> Array:
-        """Each game's lines in the order drawn. The last `lines_left` of a row mean nothing."""
+        """Each game's lines in the order drawn, those of a set-up first.
+
+        The last `lines_left` of a row mean nothing.
+        """
         return self._view("history")[:, : self.line_count]
 
     @property

@@ -14,7 +14,7 @@ from dab_env.observations import Form, Observer
 
 Reward: TypeAlias = Literal["win", "boxes"]
 OnIllegal: TypeAlias = Literal["forfeit", "raise"]
-Start: TypeAlias = Game | Iterable[str | SupportsIndex]
+Start: TypeAlias = Game | str | Iterable[str | SupportsIndex]
 
 RENDER_MODES = ("ansi", "human", "rgb_array")
 RENDER_FPS = 2
@@ -77,8 +77,11 @@ class Episodes:
                     f"start is a {start.rows}x{start.cols} game of {start.players} players: "
                     f"make the environment with size={start.size}, players={start.players}"
                 )
-            start = start.moves
-        game = Game(self.size, self.players, start)
+            game = Game(self.size, self.players, start.moves, start.start)
+        elif isinstance(start, str):
+            game = Game(self.size, self.players, start=start)
+        else:
+            game = Game(self.size, self.players, start)
         if game.over:
             raise SettingError("start is a finished game: leave at least one line undrawn")
         return game

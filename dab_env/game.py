@@ -5,14 +5,13 @@ from typing import NamedTuple, Self, SupportsIndex
 
 import numpy as np
 
+from dab_env import positions
 from dab_env._internal.jit import Array, kernel
 from dab_env.chains import LOOP, OPEN_END, Chains, find_chains
 from dab_env.errors import IllegalMoveError, SettingError
 from dab_env.geometry import Board, Size, board_of, check_players, line_count, parse_size
 from dab_env.notation import line_name, parse_line
 from dab_env.rules import NOBODY, State, draw, reset, undraw
-
-_STATE_RECORD = np.dtype((np.record, State.dtype))
 
 
 class Chain(NamedTuple):
@@ -26,28 +25,61 @@ class Chain(NamedTuple):
 
 
 class Game:
-    """A game of Dots and Boxes, from the empty board or after `moves`.
+    """A game of Dots and Boxes, after `moves` from the empty board or from the set-up `start`.
 
     `size` counts boxes: one number, or rows and columns. Lines, boxes and seats count from 0.
+    `start` is "swedish", "icelandic", a position's text, or a game whose position to take.
     """
 
     def __init__(
-        self, size: Size = 5, players: int = 2, moves: Iterable[str | SupportsIndex] = ()
+        self,
+        size: Size = 5,
+        players: int = 2,
+        moves: Iterable[str | SupportsIndex] = (),
+        start: "str | Game | None" = None,
     ) -> None:
         self.rows, self.cols = parse_size(size)
         self.players = check_players(players)
         self._board = board_of(self.rows, self.cols)
-        self._boards, self._states = self._board.base, State.zeros(1)
-        self._state = self._states.view(_STATE_RECORD)[0]
+        self._state = State.new()
+        self._boards, self._states = self._board.base, self._state.base
         # Plain views are several times quicker to read than a record's attributes.
         self._drawn = self._states["drawn"][0, : line_count(self.rows, self.cols)]
         self._scores = self._states["scores"][0, : self.players]
         self._to_move, self._lines_left = self._states["to_move"], self._states["lines_left"]
         _reset(self._boards, self._states, self.players)
-        if isinstance(moves, str | bytes) or not isinstance(moves, Iterable):
-            raise SettingError(f"moves must be a list of lines, such as ['A1-B1'], not {moves!r}")
-        for move in moves:
+        if isinstance(start, Game):
+            self._set_up(start._position())
+        elif start is not None:
+            self._set_up(positions.parse_start(start, self.size, self.players))
+        for move in _listed("moves", moves):
             self.play(move)
+
+    @classmethod
+    def from_position(cls, text: str) -> Self:
+        """A game that starts from the position that `position()` wrote."""
+        position = positions.parse_position(text)
+        game = cls(position.size, position.players)
+        game._set_up(position)
+        return game
+
+    @classmethod
+    def from_lines(
+        cls,
+        size: Size,
+        lines: Iterable[str | SupportsIndex],
+        *,
+        players: int = 2,
+        owners: Iterable[int | None] | None = None,
+        to_move: int = 0,
+    ) -> Self:
+        """A game that starts with `lines` drawn. `owners` has a seat or None for each box."""
+        game = cls(size, players)
+        drawn = sorted({game.line(line) for line in _listed("lines", lines)})
+        seats = game.owners if owners is None else list(owners)
+        position = positions.Position(game.size, game.players, drawn, seats, to_move)
+        game._set_up(positions.checked(position))
+        return game
 
     def play(self, move: str | SupportsIndex) -> int:
         """Draws a line, given by name or number, and returns how many boxes it closed."""
@@ -59,8 +91,8 @@ class Game:
         return _draw(self._boards, self._states, line)
 
     def undo(self) -> int:
-        """Takes back the last line, and returns it."""
-        if self.lines_left == self.line_count:
+        """Takes back the last move, and returns its line."""
+        if self.lines_left + self._states["set_up"].item() == self.line_count:
             raise IllegalMoveError("there is no move to undo")
         return _undraw(self._boards, self._states)
 
@@ -69,6 +101,16 @@ class Game:
         twin = type(self)(self.size, self.players)
         copy_state(self._states, twin._states)
         return twin
+
+    def position(self) -> str:
+        """The position as one word of text, which `from_position` and `start` take."""
+        return str(self._position())
+
+    def key(self) -> bytes:
+        """The position, for a set or a dict. Two games are equal when their keys are."""
+        owners = self._states["owner"][0, : self.rows * self.cols]
+        header = bytes((self.rows, self.cols, self.players, self.to_move))
+        return header + self._drawn.tobytes() + owners.tobytes()
 
     def legal_moves(self) -> list[int]:
         """The undrawn lines, in order."""
@@ -125,9 +167,18 @@ class Game:
 
     @property
     def moves(self) -> list[int]:
-        """The lines drawn so far, in order."""
-        moves: list[int] = self._state.history[: self.line_count - self.lines_left].tolist()
+        """The lines drawn since the start, in order."""
+        first, last = self._states["set_up"].item(), self.line_count - self.lines_left
+        moves: list[int] = self._states["history"][0, first:last].tolist()
         return moves
+
+    @property
+    def start(self) -> str | None:
+        """The text of the set-up, or None if the game began as usual."""
+        first = self.copy()
+        _undraw_moves(first._boards, first._states)
+        is_usual = first.lines_left == first.line_count and first.to_move == 0
+        return None if is_usual else first.position()
 
     @property
     def to_move(self) -> int:
@@ -157,11 +208,47 @@ class Game:
         scores = self.scores
         return [seat for seat, score in enumerate(scores) if self.over and score == max(scores)]
 
-    def __reduce__(self) -> tuple[type[Self], tuple[tuple[int, int], int, list[int]]]:
-        return type(self), (self.size, self.players, self.moves)
+    def __eq__(self, other: object) -> bool:
+        return self.key() == other.key() if isinstance(other, Game) else NotImplemented
+
+    # A game changes, so sets and dicts know it by identity and still find it after `play`.
+    __hash__ = object.__hash__
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        usual, start = (self.size, self.players, self.moves), self.start
+        return type(self), (*usual, start) if start else usual
 
     def __repr__(self) -> str:
-        return f"Game(size={self.size}, players={self.players}, moves={self.moves})"
+        start = f", start={text!r}" if (text := self.start) else ""
+        return f"Game(size={self.size}, players={self.players}, moves={self.moves}{start})"
+
+    def _repr_svg_(self) -> str:
+        from dab_env.render.svg import board_svg  # which imports this module
+
+        return board_svg(self)
+
+    def _position(self) -> positions.Position:
+        lines = np.flatnonzero(self._drawn).tolist()
+        return positions.Position(self.size, self.players, lines, self.owners, self.to_move)
+
+    def _set_up(self, position: positions.Position) -> None:
+        (rows, cols), players, lines, owners, to_move = position
+        if (position.size, players) != (self.size, self.players):
+            raise SettingError(
+                f"start is a {rows}x{cols} position of {players} players: "
+                f"give size {rows}x{cols} and {players} players with it"
+            )
+        for line in lines:
+            _draw(self._boards, self._states, line)
+        self._state.set_up, self._state.to_move = len(lines), to_move
+        self._state.owner[: rows * cols] = [NOBODY if seat is None else seat for seat in owners]
+        self._scores[:] = [owners.count(seat) for seat in range(players)]
+
+
+def _listed(name: str, lines: Iterable[str | SupportsIndex]) -> Iterable[str | SupportsIndex]:
+    if isinstance(lines, str | bytes) or not isinstance(lines, Iterable):
+        raise SettingError(f"{name} must be a list of lines, such as ['A1-B1'], not {lines!r}")
+    return lines
 
 
 def records_of(game: Game) -> tuple[Board, State]:
@@ -195,3 +282,9 @@ def _draw(boards: Array, states: Array, line: int) -> int:
 @kernel
 def _undraw(boards: Array, states: Array) -> int:
     return undraw(boards[0], states[0])
+
+
+@kernel
+def _undraw_moves(boards: Array, states: Array) -> None:
+    while states[0].set_up + states[0].lines_left < boards[0].lines:
+        undraw(boards[0], states[0])

@@ -13,6 +13,7 @@ NOBODY = -1
 class State(Struct):
     """One game: its position and its moves so far."""
 
+    set_up: int = field(np.int64)  # how many lines of `history` were there before the first move
     players: int = field(np.int16)
     to_move: int = field(np.int16)
     lines_left: int = field(np.int16)
@@ -27,6 +28,7 @@ class State(Struct):
 @kernel
 def reset(board: Board, state: State, players: int) -> None:
     """Empties the board."""
+    state.set_up = 0
     state.players = players
     state.to_move = 0
     state.lines_left = board.lines

@@ -35,10 +35,10 @@ def board_image(game: Game) -> Image.Image:
 def game_gif(game: Game, milliseconds: int = 400) -> bytes:
     """The contents of a GIF file that replays the game, one line every `milliseconds`."""
     milliseconds = whole_number("milliseconds", milliseconds, 20, 60_000)
-    moves = game.moves
+    moves, start = game.moves, game.start
 
     def frame(played: int) -> Image.Image:
-        return board_image(Game(game.size, game.players, moves[:played]))
+        return board_image(Game(game.size, game.players, moves[:played], start))
 
     samples = range(len(moves), -1, -(len(moves) // _PALETTE_SAMPLES + 1))
     palette = _shared_palette([frame(played) for played in samples])

@@ -85,11 +85,13 @@ def _board(game: Game, origin: Point) -> Iterator[Shape]:
             color = SEATS[owner].color
             yield Panel(*at(row, col), *at(row + 1, col + 1), 0, _tint(color, 0.25))
             yield _shape(owner, at(row + 0.5, col + 0.5), 12, color)
-    for line in game.legal_moves():
+    undrawn, moves = game.legal_moves(), game.moves
+    set_up = sorted(set(range(game.line_count)).difference(undrawn, moves))
+    for line in undrawn:
         yield stroke(line_dots(*game.size, line), 1, _FAINT)
-    for line in game.moves[:-1]:
+    for line in set_up + moves[:-1]:
         yield stroke(line_dots(*game.size, line), 2, _INK)
-    for line in game.moves[-1:]:
+    for line in moves[-1:]:
         yield stroke(line_dots(*game.size, line), 9, _tint(_LAST_LINE, 0.25))
         yield stroke(line_dots(*game.size, line), 4, _LAST_LINE)
     for row in range(game.rows + 1):

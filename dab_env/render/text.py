@@ -26,14 +26,13 @@ _MARGIN = 4
 def board_text(game: Game, ascii_only: bool = False) -> Text:
     """The board with its coordinates. The last line drawn is doubled."""
     glyphs = _ASCII if ascii_only else _UNICODE
-    moves, owners = game.moves, game.owners
-    drawn = set(moves)
+    last_move, owners, undrawn = game.moves[-1:], game.owners, game.mask()
 
     def line(first: Dot, second: Dot, glyph: str, last_glyph: str) -> Text:
         number = line_between(game.rows, game.cols, first, second)
-        if number not in drawn:
+        if undrawn[number]:
             return Text(" " * len(glyph))
-        return Text(last_glyph, "bold magenta") if number == moves[-1] else Text(glyph)
+        return Text(last_glyph, "bold magenta") if number in last_move else Text(glyph)
 
     def box(row: int, col: int) -> Text:
         owner = owners[row * game.cols + col]
