@@ -1,7 +1,11 @@
 """What every agent is: a choice of line for each game of a batch."""
 
-from abc import ABC, abstractmethod
-from typing import Protocol, Self, SupportsIndex
+import functools
+import inspect
+import operator
+import threading
+from collections.abc import Callable
+from typing import Any, Protocol, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,16 +19,40 @@ from dab_env.geometry import Size
 
 
 class Chooser(Protocol):
-    """Anything that can play."""
+    """Anything that plays one game at a time."""
 
     def choose(self, game: Game, /) -> str | SupportsIndex:
         """The line to draw, by number or name."""
 
 
-class Agent(ABC):
+class BatchChooser(Protocol):
+    """Anything that plays many games at once."""
+
+    def choose_batch(self, batch: Batch, /) -> ArrayLike:
+        """The line to draw in each game."""
+
+
+class Lock:
+    """A re-entrant lock that can be copied and pickled: the copy is a new lock."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.release()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()
+
+
+class Agent:
     """A player. It takes any position, of any game and seat, in any order.
 
-    One agent serves one thread at a time.
+    A subclass defines `choose` or `choose_batch`, and gets the other. The project's own agents
+    define `_choose`, and get both. Threads may share one of those: they take turns.
     """
 
     def __init__(self, seed: int | None = None) -> None:
@@ -32,7 +60,9 @@ class Agent(ABC):
 
     def choose(self, game: Game) -> int:
         """The line to draw. The game is left unchanged."""
-        return int(self.choose_batch(Batch.of(game))[0])
+        seeds = draw_seeds(self._rng, 1)
+        lines = batched_call(self.choose_batch)(Batch.of(game), seeds)
+        return game.line(lines[0])
 
     def choose_batch(
         self, batch: Batch, games: ArrayLike | None = None, seeds: ArrayLike | None = None
@@ -46,19 +76,18 @@ class Agent(ABC):
         if not batch.lines_left[chosen].all():
             raise IllegalMoveError("the game is over: there is no line to choose")
         self.check(batch.size, batch.players)
-        if seeds is None:
-            seeds = draw_seeds(self._rng, len(chosen))
-        seeds = np.ascontiguousarray(seeds, np.uint64)
+        seeds = draw_seeds(self._rng, len(chosen)) if seeds is None else _whole_seeds(seeds)
         if seeds.shape != chosen.shape:
             raise SettingError(f"give one seed for each of the {len(chosen)} games")
         lines = np.empty(len(chosen), np.int64)
-        self._choose(batch, chosen, seeds, lines)
+        with self._lock:
+            self._choose(batch, chosen, seeds, lines)
         return lines
 
-    def check(self, size: Size, players: int) -> None:  # noqa: B027
+    def check(self, size: Size, players: int) -> None:
         """Raises a SettingError if the agent cannot play such a game."""
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Releases whatever the agent holds outside this process."""
 
     def __enter__(self) -> Self:
@@ -67,6 +96,59 @@ class Agent(ABC):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @abstractmethod
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
         """Writes the line for unfinished game `games[i]`, using `seeds[i]`, into `lines[i]`."""
+        if playing_method(self) != "choose":
+            raise SettingError(f"{type(self).__name__} must define choose or choose_batch")
+        for place, game in enumerate(map(batch.game, games.tolist())):
+            lines[place] = game.line(self.choose(game))
+
+    # These two are made when first needed, since a subclass may never call `__init__`.
+
+    @functools.cached_property
+    def _rng(self) -> np.random.Generator:
+        return generator(None)
+
+    @property
+    def _lock(self) -> Lock:
+        """To be held by whatever uses the agent's working memory."""
+        lock: Lock = vars(self).get("_own_lock") or vars(self).setdefault("_own_lock", Lock())
+        return lock
+
+
+def playing_method(player: object) -> str | None:
+    """The name of the method that `player` plays by: the one that its own class defines last."""
+    methods = ("choose_batch", "choose")
+    holders = [player, *(kind for kind in type(player).__mro__ if kind is not Agent)]
+    for holder in holders:
+        for method in methods:
+            if method in getattr(holder, "__dict__", ()) and callable(getattr(player, method)):
+                return method
+    if isinstance(player, Agent):
+        return None if type(player)._choose is Agent._choose else "_choose"
+    return next((method for method in methods if callable(getattr(player, method, None))), None)
+
+
+def batched_call(choose_batch: Callable[..., Any]) -> Callable[[Batch, Array], Any]:
+    """`choose_batch` as a function of a whole batch and its seeds, whichever of them it takes."""
+    if getattr(choose_batch, "__func__", None) is Agent.choose_batch:
+        return lambda batch, seeds: choose_batch(batch, None, seeds)
+    _, *others = [*inspect.signature(choose_batch).parameters] or [""]
+
+    def call(batch: Batch, seeds: Array) -> Any:
+        offered = {"games": np.arange(len(batch)), "seeds": seeds}
+        return choose_batch(batch, **{name: offered[name] for name in others if name in offered})
+
+    return call
+
+
+def _whole_seeds(seeds: Any) -> Array:
+    if isinstance(seeds, np.ndarray) and seeds.dtype.kind in "iu":
+        return np.ascontiguousarray(seeds, np.uint64)
+    try:
+        # One by one, since NumPy makes floats of a list that holds both small and 64-bit numbers.
+        return np.array([operator.index(seed) for seed in np.array(seeds, object).flat], np.uint64)
+    except (TypeError, OverflowError):
+        raise SettingError(
+            "seeds must be whole numbers from 0 to 2**64 - 1, such as rng.integers(2**63, size=n)"
+        ) from None

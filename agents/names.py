@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from dab_agents.agent import Agent, Chooser
+from dab_agents.agent import Agent, BatchChooser, Chooser, playing_method
 from dab_env.errors import SettingError, UnknownAgentError
 
-Player: TypeAlias = str | Chooser
-"""An agent's name, or any object with `choose(game)`."""
+Player: TypeAlias = str | Chooser | BatchChooser
+"""An agent's name, or any object with `choose(game)` or `choose_batch(batch)`."""
 
 
 class Kind(NamedTuple):
@@ -56,20 +56,23 @@ KINDS = {
     "engine": Kind("external.engine", "Engine", _TIME_LIMITS, target="command"),
 }
 
-_OPTION = re.compile(r"\s*([a-z_]+)\s*=(.*)", re.IGNORECASE)
+_OPTION = re.compile(r"\s*([a-z_][a-z_0-9]*)\s*=(.*)", re.IGNORECASE)
+_CODE = re.compile(r"^\s*(py|engine)\s*(:|$)|network\s*=\s*py\s*:", re.IGNORECASE)
 
 
 def make_agent(name: Player, seed: int | None = None) -> Agent:
-    """The agent with this name, or an object with `choose(game)` as an Agent.
+    """The agent with this name, or an object with `choose` or `choose_batch` as an Agent.
 
     One seed gives one sequence of choices.
     """
     if isinstance(name, str):
         return build_agent(parse_name(name), seed)
-    if isinstance(name, type) or not callable(getattr(name, "choose", None)):
-        raise SettingError(f"{name!r} cannot play: give a name, or an object with choose(game)")
-    # Batches would pass over a subclass's own `choose`.
-    if isinstance(name, Agent) and getattr(name.choose, "__func__", None) is Agent.choose:
+    if isinstance(name, type) or not (method := playing_method(name)):
+        raise SettingError(
+            f"{name!r} cannot play: "
+            "give a name, or an object with choose(game) or choose_batch(batch)"
+        )
+    if isinstance(name, Agent) and method == "_choose":
         return name
     from dab_agents.external.python import ObjectAgent
 
@@ -83,6 +86,11 @@ def display_name(player: Player) -> str:
         return kind.strip().lower() + colon + rest
     name = getattr(player, "name", None)
     return name if name and isinstance(name, str) else type(player).__name__
+
+
+def runs_code(name: str) -> bool:
+    """Whether making this agent would run code that the name points to."""
+    return bool(_CODE.search(name))
 
 
 def parse_name(name: str) -> Name:
@@ -122,6 +130,12 @@ def _arguments(word: str, kind: Kind, text: str) -> dict[str, Any]:
         key, value = option[1].lower(), option[2].strip()
         if key not in kind.options and kind.target == "command":
             break  # It belongs to the command, as in `engine:dab engine expert:nodes=9,threads=2`.
+        if key not in kind.options and word == "py":
+            if option[1] in arguments.setdefault("options", {}):
+                raise SettingError(f"{word}'s option {option[1]} is given twice")
+            arguments["options"][option[1]] = value  # The factory's signature says what it means.
+            parts.pop()
+            continue
         if key not in kind.options:
             raise SettingError(f"{word} has no option {key!r}: {known}")
         if key in arguments:

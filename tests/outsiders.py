@@ -9,10 +9,60 @@ from pathlib import Path
 
 import numpy as np
 
+from dab_agents import Agent
+
 
 class First:
     def choose(self, game):
         return game.legal_moves()[0]
+
+
+class FirstSubclass(Agent):
+    def choose(self, game):
+        return game.legal_moves()[0]
+
+
+class FirstInBatches(Agent):
+    def __init__(self):
+        self.sizes = []
+
+    def choose_batch(self, batch, games=None, seeds=None):
+        self.sizes.append(len(batch))
+        return batch.masks().argmax(axis=1)
+
+
+class Fussy:
+    """Crashes in some positions, and answers nonsense in others."""
+
+    def choose_batch(self, batch):
+        masks = batch.masks()
+        if ((batch.lines_left == 10) & (masks[:, 3] == 0)).any():
+            raise KeyError("no plan")
+        return np.where((batch.lines_left == 9) & (masks[:, 7] == 0), 99, masks.argmax(axis=1))
+
+
+class OneAtATime:
+    def choose_batch(self, batch):
+        return [batch.masks().argmax(axis=1).item()]
+
+
+class OneAtATimeInside(Agent):
+    def _choose(self, batch, games, seeds, lines):
+        lines[:] = batch.masks()[games].argmax(axis=1).item()
+
+
+class Tuned(First):
+    def __init__(self, depth: int, rate=1, Greedy=False, tag: str | None = None, top_2=None):
+        self.given = depth, rate, Greedy, tag, top_2
+
+
+class Saving(First):
+    def __init__(self, path):
+        self.path = path
+
+    def close(self):
+        time.sleep(1.5)
+        Path(self.path).touch()
 
 
 class Dice:

@@ -1,8 +1,9 @@
-"""What agents from outside share: they are asked one game at a time, and may fail."""
+"""What agents from outside share: their answers are checked, and they may fail."""
 
 import re
 import reprlib
-from abc import abstractmethod
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 from dab_agents.agent import Agent
@@ -25,8 +26,24 @@ class Forfeit(DabError):
         return f"{self.agent} {self.reason}"
 
 
-class ExternalAgent(Agent):
+class OutOfTime(Forfeit):
+    """No answer came in time."""
+
+
+class SomeForfeited(Forfeit):
+    """Some games of a batch are forfeited. `reasons` and `lines` go by place among those asked."""
+
+    def __init__(self, agent: str, lines: Array, reasons: Mapping[int, str]) -> None:
+        super().__init__(agent, next(iter(reasons.values())))
+        self.args = agent, lines, reasons
+        self.lines, self.reasons = lines, reasons
+
+
+class ExternalAgent(Agent, ABC):
     """An agent whose answers are checked before they are played."""
+
+    is_batched = False
+    """Whether it gains by being asked about many games at once."""
 
     def __init__(self, name: str, seed: int | None = None) -> None:
         super().__init__(seed)

@@ -39,13 +39,19 @@ class ChildProcess:
     `env` gives defaults for its environment.
     """
 
-    def __init__(self, command: Sequence[str], quiet: bool, env: _Env | None = None) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        quiet: bool,
+        env: _Env | None = None,
+        longest_answer: int = LONGEST_LINE,
+    ) -> None:
         self._process, watchdog = _start(command, quiet, {**(env or {}), **os.environ})
         self._requests: _Lines = queue.SimpleQueue()
         self._answers: _Lines = queue.SimpleQueue()
         self.kill = weakref.finalize(self, _kill, self._process, watchdog, self._requests)
         # Both writing and reading can block for ever, so they are left to a thread.
-        pipes = self._process, self._requests, self._answers
+        pipes = self._process, self._requests, self._answers, longest_answer
         threading.Thread(target=_exchange_lines, args=pipes, daemon=True).start()
         self._last_error: deque[bytes] = deque(maxlen=1)
         errors = self._process, self._last_error
@@ -72,17 +78,17 @@ class ChildProcess:
                 return answer.decode("utf-8-sig", errors="replace").strip()
         raise TimeoutError
 
-    def close(self) -> None:
-        """Ends the program's input, gives it a moment to leave, and then kills what is left."""
+    def close(self, seconds: float = _GRACE_SECONDS) -> bool:
+        """Ends the program's input, waits, and kills what is left. Returns whether it left."""
         self._requests.put(None)
         try:
-            self._wait()
+            return self._wait(seconds) is not None
         finally:
             self.kill()
 
-    def _wait(self) -> int | None:
+    def _wait(self, seconds: float = _GRACE_SECONDS) -> int | None:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_GRACE_SECONDS)
+            self._process.wait(seconds)
         return self._process.returncode
 
     def _exit_reason(self) -> str:
@@ -143,14 +149,14 @@ def _keep_last_error_line(process: _Process, last_error: deque[bytes]) -> None:
                     last_error.append(line)
 
 
-def _exchange_lines(process: _Process, requests: _Lines, answers: _Lines) -> None:
+def _exchange_lines(process: _Process, requests: _Lines, answers: _Lines, longest: int) -> None:
     assert process.stdin and process.stdout
     with contextlib.suppress(OSError), process.stdout, process.stdin:
         while (request := requests.get()) is not None:
             with contextlib.suppress(OSError):  # It may have answered without reading, and left.
                 process.stdin.write(request)
                 process.stdin.flush()
-            while (answer := process.stdout.readline(LONGEST_LINE)).isspace():
+            while (answer := process.stdout.readline(longest)).isspace():
                 pass
             answers.put(answer or None)
 

@@ -6,14 +6,16 @@ import shutil
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from dab_agents.external.base import ExternalAgent, Forfeit
+from dab_agents.external.base import ExternalAgent, Forfeit, OutOfTime
 from dab_agents.external.child_process import LONGEST_REASON, ChildProcess
-from dab_agents.external.protocol import ERROR, check_seconds, format_request
+from dab_agents.external.protocol import ERROR, LONGEST_LINE, check_seconds, format_request
 from dab_env.errors import SettingError
 from dab_env.game import Game
 
 STARTUP_SECONDS = 20
+_CLOSING_SECONDS = 1
 _COMPILING_SECONDS = 300
 """The allowance for `dab engine`, whose first run on a machine compiles its kernels."""
 
@@ -25,6 +27,7 @@ class ProgramAgent(ExternalAgent):
     """
 
     _is_quiet = True
+    _longest_answer = LONGEST_LINE
 
     def __init__(
         self, name: str, command: Sequence[str], seconds: float, startup: float, seed: int | None
@@ -45,32 +48,33 @@ class ProgramAgent(ExternalAgent):
         self._cancelled.set()
 
     def close(self) -> None:
+        self._close(_CLOSING_SECONDS)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_child": None, "_has_answered": False, "_cancelled": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy starts a program of its own."""
+        vars(self).update(state, _cancelled=threading.Event())
+
+    def _close(self, seconds: float) -> bool:
         program, self._child, self._has_answered = self._child, None, False
-        if program:
-            program.close()
+        return program is None or program.close(seconds)
 
-    def _ask_for_line(self, game: Game, preamble: str = "") -> int:
-        allowed = 2 * self.seconds + self.startup * self.is_starting
-        answer = self._ask(preamble + format_request(game, self.seconds), allowed)
+    def _ask_in_time(self, request: str) -> str:
+        answer = self._ask(request, 2 * self.seconds + self.startup * self.is_starting)
         self._has_answered = True
-        word, _, reason = answer.partition(" ")
-        if word == ERROR:
-            raise Forfeit(self.name, self._reason(reason[:LONGEST_REASON]))
-        try:
-            return self._legal_line(game, answer)
-        except Forfeit:
-            self._kill()  # Whatever else it printed would be taken for its next answers.
-            raise
-
-    def _reason(self, error: str) -> str:
-        return f"gave up: {error}"
+        return answer
 
     def _ask(self, request: str, seconds: float) -> str:
         try:
-            self._child = self._child or ChildProcess(self._command, self._is_quiet)
+            self._child = self._child or ChildProcess(
+                self._command, self._is_quiet, longest_answer=self._longest_answer
+            )
             return self._child.ask(request, seconds, self._cancelled)
         except TimeoutError:
-            reason = f"ran out of time: no answer in {seconds:g} s"
+            self._kill()
+            raise OutOfTime(self.name, f"ran out of time: no answer in {seconds:g} s") from None
         except EOFError as fate:
             reason = f"crashed: {fate}"
         except OSError as error:
@@ -104,7 +108,15 @@ class Engine(ProgramAgent):
         super().__init__(f"engine:{command}", words, seconds, startup, seed)
 
     def answer(self, game: Game, seed: int) -> int:
-        return self._ask_for_line(game)
+        answer = self._ask_in_time(format_request(game, self.seconds))
+        word, _, reason = answer.partition(" ")
+        if word == ERROR:
+            raise Forfeit(self.name, f"gave up: {reason[:LONGEST_REASON]}")
+        try:
+            return self._legal_line(game, answer)
+        except Forfeit:
+            self._kill()  # Whatever else it printed would be taken for its next answers.
+            raise
 
 
 def _words(command: str) -> list[str]:
@@ -115,9 +127,9 @@ def _words(command: str) -> list[str]:
     if not words:
         raise SettingError('engine needs a command, such as "engine:python my_engine.py"')
     words = [os.path.expanduser(word) for word in words]  # noqa: PTH111
-    if "\0" in command or not shutil.which(words[0]):
+    if "\0" in command or not (program := shutil.which(words[0])):
         raise SettingError(
             f"cannot run the engine {words[0]!r}: give a program on the PATH, "
             "or the path of an executable file, such as ./my-engine"
         )
-    return words
+    return [program, *words[1:]]  # Windows finds a .cmd file only by its full name.

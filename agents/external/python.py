@@ -1,39 +1,91 @@
-"""`py:module:factory`, and any other object with `choose(game)`, in this process."""
+"""`py:module:factory`, and any other object that can play, in this process."""
 
-import inspect
-import threading
+import contextlib
+import reprlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dab_agents.agent import Chooser
-from dab_agents.external.base import ExternalAgent, Forfeit
+import numpy as np
+
+from dab_agents.agent import Agent, Lock, batched_call, playing_method
+from dab_agents.external.base import ExternalAgent, Forfeit, SomeForfeited
+from dab_agents.external.keywords import keywords_for
 from dab_agents.external.loading import as_setting_error, describe_error, load_object
 from dab_agents.external.seeding import held_generators, seeded
+from dab_env._internal.jit import Array
 from dab_env._internal.seeds import generator
+from dab_env.batch import Batch, batch_records
 from dab_env.errors import SettingError
 from dab_env.game import Game
+from dab_env.geometry import Size
 
-_GLOBAL_GENERATORS = threading.RLock()
+_GLOBAL_GENERATORS = Lock()
 
 
 class ObjectAgent(ExternalAgent):
-    """Someone's object as an agent. It gets a copy of the game, and seeded random generators."""
+    """Someone's object as an agent. It gets copies of the games, and seeded random generators."""
 
-    def __init__(self, chooser: Chooser, name: str, seed: int | None = None) -> None:
+    def __init__(self, chooser: Any, name: str, seed: int | None = None) -> None:
         super().__init__(name, seed)
         self.chooser = chooser
+        self.is_batched = playing_method(chooser) != "choose"
         self._generators = held_generators(chooser)
 
+    def check(self, size: Size, players: int) -> None:
+        if isinstance(self.chooser, Agent):
+            self.chooser.check(size, players)
+
+    def close(self) -> None:
+        if isinstance(self.chooser, Agent):
+            self.chooser.close()
+
     def answer(self, game: Game, seed: int) -> int:
-        with _GLOBAL_GENERATORS, seeded(seed, self._generators):
+        with self._asking(seed):
+            answer = self.chooser.choose(game.copy())
+        return self._legal_line(game, answer)
+
+    @property
+    def _lock(self) -> Lock:
+        return _GLOBAL_GENERATORS
+
+    def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
+        if not (self.is_batched and len(games)):
+            super()._choose(batch, games, seeds, lines)
+            return
+        asked = Batch(len(games), batch.size, batch.players)
+        batch_records(asked)[1][:] = batch_records(batch)[1][games]
+        is_legal = asked.masks()
+        with self._asking(int(np.bitwise_xor.reduce(seeds))):
+            answers = batched_call(self.chooser.choose_batch)(asked, seeds.copy())
+            answers = answers.tolist() if hasattr(answers, "tolist") else answers
+        if not isinstance(answers, list | tuple) or len(answers) != len(games):
+            reason = f"answered {reprlib.repr(answers)}, which is not one line for each game"
+            raise Forfeit(self.name, reason)
+        reasons = {}
+        for place, answer in enumerate(answers):
+            if type(answer) is int and 0 <= answer < batch.line_count and is_legal[place, answer]:
+                lines[place] = answer
+                continue
             try:
-                answer = self.chooser.choose(game.copy())
+                lines[place] = self._legal_line(batch.game(games[place]), answer)
+            except Forfeit as forfeit:
+                reasons[place] = forfeit.reason
+        if reasons:
+            raise SomeForfeited(self.name, lines, reasons)
+
+    @contextlib.contextmanager
+    def _asking(self, seed: int) -> Iterator[None]:
+        with seeded(seed, self._generators):
+            try:
+                yield
+            except Forfeit as forfeit:
+                raise Forfeit(self.name, forfeit.reason) from forfeit
             except (Exception, SystemExit) as error:
                 raise Forfeit(self.name, f"crashed: {describe_error(error)}") from error
-        return self._legal_line(game, answer)
 
 
 class PythonAgent(ObjectAgent):
-    """What `module:factory` makes. The factory is given `seed` if it has such a parameter.
+    """What `module:factory` makes, given `options`, and `seed` if it has such a parameter.
 
     The limits on time hold only in a tournament, where the agent has a process of its own.
     """
@@ -44,29 +96,27 @@ class PythonAgent(ObjectAgent):
         seconds: float | None = None,
         startup: float | None = None,
         seed: int | None = None,
+        options: Mapping[str, str] | None = None,
     ) -> None:
         own_seed = int(generator(None).integers(2**31)) if seed is None else seed
-        super().__init__(_make(target, own_seed), f"py:{target}", seed)
+        super().__init__(_make(target, options or {}, own_seed), f"py:{target}", seed)
 
     def close(self) -> None:
         if callable(close := getattr(self.chooser, "close", None)):
             close()
 
 
-def _make(target: str, seed: int) -> Chooser:
-    factory = load_object(target)
-    chooser: Chooser = factory
-    if isinstance(factory, type) or (callable(factory) and not hasattr(factory, "choose")):
+def _make(target: str, options: Mapping[str, str], seed: int) -> Any:
+    made = load_object(target)
+    if isinstance(made, type) or (callable(made) and not playing_method(made)):
+        keywords = keywords_for(made, f"py:{target}", options, seed)
         with as_setting_error(f"{target} failed"), _GLOBAL_GENERATORS, seeded(seed):
-            chooser = factory(seed=seed) if _takes_seed(factory) else factory()
-    if not callable(getattr(chooser, "choose", None)):
-        kind = type(chooser).__name__
-        raise SettingError(f"{target} must make an object with choose(game), not a {kind}")
-    return chooser
-
-
-def _takes_seed(factory: Any) -> bool:
-    try:
-        return "seed" in inspect.signature(factory).parameters
-    except ValueError:
-        return False
+            made = made(**keywords)
+    elif options:
+        raise SettingError(f"py:{target} is ready-made, so it takes no option {min(options)!r}")
+    if not playing_method(made):
+        raise SettingError(
+            f"{target} must make an object with choose(game) or choose_batch(batch), "
+            f"not a {type(made).__name__}"
+        )
+    return made

@@ -16,11 +16,12 @@ _WIDTH = 200
 
 
 def held_generators(agent: Any) -> list[Any]:
-    """The generators among an agent's attributes, theirs, and the variables that `choose` uses."""
+    """The generators among an agent's attributes, theirs, and the variables that it plays with."""
     level = [agent]
-    with contextlib.suppress(TypeError, ValueError):
-        variables = inspect.getclosurevars(agent.choose)
-        level += [*variables.nonlocals.values(), *variables.globals.values()]
+    for method in ("choose", "choose_batch"):
+        with contextlib.suppress(AttributeError, TypeError, ValueError):
+            variables = inspect.getclosurevars(getattr(agent, method))
+            level += [*variables.nonlocals.values(), *variables.globals.values()]
     found: dict[int, Any] = {}
     for _ in range(_DEPTH + 1):
         found |= {id(value): value for value in level if _is_generator(value)}

@@ -1,65 +1,110 @@
 """A `py:` agent in a process of its own, where it can be stopped and takes nothing down with it.
 
-The two ends speak the line protocol, with two private additions: `load` is answered once the
-agent is made, and each request starts with its seed.
+The two ends exchange lines of JSON. The first request has the agent made. Each later one holds
+some games' State records and seeds, and is answered with their lines, or with what went wrong.
 """
 
-from dab_agents.external.base import Forfeit
-from dab_agents.external.child_process import parent_pipes, python_command
+import base64
+import json
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dab_agents.external.base import Forfeit, SomeForfeited
+from dab_agents.external.child_process import LONGEST_REASON, parent_pipes, python_command
 from dab_agents.external.engine import STARTUP_SECONDS, ProgramAgent
-from dab_agents.external.protocol import ERROR, parse_request
 from dab_agents.external.python import PythonAgent
+from dab_env._internal.jit import Array
+from dab_env.batch import Batch, batch_records
 from dab_env.errors import DabError, SettingError
 from dab_env.game import Game
+from dab_env.geometry import Size
 
-_LOAD, _READY = "load", "ready"
 _LEAST_LOADING_SECONDS = 60
 
 
 class SubprocessAgent(ProgramAgent):
-    """Starts the process at once, so that a wrong name is an error and not a row of forfeits."""
+    """Plays on one board. It starts at once, so that a wrong name is an error, not a forfeit."""
 
     _is_quiet = False
+    _longest_answer = 2**24
 
     def __init__(
-        self, target: str = "", seconds: float = 5, startup: float = STARTUP_SECONDS, seed: int = 0
+        self,
+        size: Size,
+        players: int,
+        target: str = "",
+        seconds: float = 5,
+        startup: float = STARTUP_SECONDS,
+        seed: int = 0,
+        options: Mapping[str, str] | None = None,
     ) -> None:
-        command = python_command(host, target, seed)
+        command = python_command(host, target, options, seed, size, players)
         super().__init__(f"py:{target}", command, seconds, startup, seed)
+        self._loading_seconds = max(self.startup, _LEAST_LOADING_SECONDS)
         try:
             self._load()
         except Forfeit as failure:
             raise SettingError(f"cannot load {self.name}: {failure.reason}") from None
 
     def answer(self, game: Game, seed: int) -> int:
+        return int(self._lines(Batch.of(game), np.arange(1), [seed])[0])
+
+    def close(self) -> None:
+        if not self._close(self._loading_seconds):
+            warnings.warn(
+                f"{self.name} was killed, as it had not closed after {self._loading_seconds:g} s: "
+                "raise its option startup to allow longer",
+                stacklevel=2,
+            )
+
+    def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
+        lines[:] = self._lines(batch, games, seeds.tolist())
+
+    def _lines(self, batch: Batch, games: Array, seeds: list[int]) -> Array:
         if self._child is None:
             self._load()
-        return self._ask_for_line(game, f"{seed} ")
+        states = base64.b64encode(batch_records(batch)[1][games].tobytes()).decode()
+        answer = json.loads(self._ask_in_time(json.dumps([states, seeds])))
+        if "reason" in answer:
+            raise Forfeit(self.name, answer["reason"])
+        lines = np.array(answer["lines"], np.int64)
+        if "reasons" in answer:
+            raise SomeForfeited(self.name, lines, dict(answer["reasons"]))
+        return lines
 
     def _load(self) -> None:
-        answer = self._ask(_LOAD, max(self.startup, _LEAST_LOADING_SECONDS))
-        if answer != _READY:
+        answer = json.loads(self._ask("load", self._loading_seconds))
+        if "reason" in answer:
             self._kill()
-            raise Forfeit(self.name, answer.removeprefix(f"{ERROR} "))
-
-    def _reason(self, error: str) -> str:
-        return error
+            raise Forfeit(self.name, answer["reason"])
+        self.is_batched = answer["is_batched"]
 
 
-def host(target: str, seed: int) -> None:
+def host(target: str, options: Mapping[str, str], seed: int, size: Size, players: int) -> None:
     """The other end."""
     requests, answers = parent_pipes()
     requests.readline()
     try:
-        agent = PythonAgent(target, seed=seed)
+        agent = PythonAgent(target, seed=seed, options=options)
+        agent.check(size, players)
     except DabError as error:
-        print(ERROR, *str(error).split(), file=answers)
+        print(json.dumps({"reason": str(error)}), file=answers)
         return
-    print(_READY, file=answers)
+    print(json.dumps({"is_batched": agent.is_batched}), file=answers)
     with agent:
-        for text in requests:
-            move_seed, _, request = text.partition(" ")
-            try:
-                print(agent.answer(parse_request(request).game, int(move_seed)), file=answers)
-            except Forfeit as forfeit:
-                print(ERROR, *forfeit.reason.split()[:100], file=answers)
+        for states, seeds in map(json.loads, requests):
+            batch = Batch(len(seeds), size, players)
+            batch_records(batch)[1].view(np.uint8)[:] = memoryview(base64.b64decode(states))
+            print(json.dumps(_answer(agent, batch, seeds)), file=answers)
+
+
+def _answer(agent: PythonAgent, batch: Batch, seeds: list[int]) -> dict[str, Any]:
+    try:
+        return {"lines": agent.choose_batch(batch, seeds=seeds).tolist()}
+    except SomeForfeited as some:
+        return {"lines": some.lines.tolist(), "reasons": list(some.reasons.items())}
+    except Forfeit as forfeit:
+        return {"reason": forfeit.reason[:LONGEST_REASON]}

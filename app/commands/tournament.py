@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import shlex
 import signal
 import sys
 import tempfile
@@ -17,7 +16,7 @@ import tyro
 
 from dab_app.commands.flag_types import NO_DEFAULT, BoardSize, File, Number, Switch
 from dab_app.commands.flags import parse_flags
-from dab_env._internal.escaping import printable
+from dab_env._internal.escaping import printable, shell_command
 from dab_env._internal.files import check_writable
 from dab_env._internal.waiting import handling
 from dab_env.errors import DabError, SettingError
@@ -136,7 +135,7 @@ def _journal(flags: Flags) -> Iterator[Path]:
     except (KeyboardInterrupt, Exception):
         if path.is_file() and path.stat().st_size:
             is_temporary = False
-            command = printable(shlex.join(_resume_command(flags, path)))
+            command = printable(shell_command(_resume_command(flags, path)))
             print(f"Stopped. The finished games are kept. To go on:\n  {command}", file=sys.stderr)
         raise
     finally:

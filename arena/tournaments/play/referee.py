@@ -2,12 +2,14 @@
 
 import threading
 import time
+from collections.abc import Mapping
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
-from dab_agents.external.base import ExternalAgent, Forfeit
+from dab_agents.external.base import ExternalAgent, Forfeit, OutOfTime, SomeForfeited
 from dab_agents.heuristic.simple import Medium
 from dab_arena.tournaments.play.mistakes import COUNTS, PHASES, MistakeCounter
 from dab_arena.tournaments.play.played import NO_MOVE, Forfeited, Played
@@ -19,6 +21,9 @@ from dab_env.batch import Batch
 
 _STAND_IN = -1
 """Takes a forfeited seat while two or more others still play for first place."""
+
+_Answers: TypeAlias = tuple[Array, Mapping[int, str]]
+"""A line for each game asked about, and the reason for each place that is forfeited."""
 
 
 class Referee:
@@ -83,34 +88,51 @@ class Referee:
         """An agent's line in each game, or NO_MOVE where it forfeits."""
         if index == _STAND_IN:
             return Medium(0).choose_batch(batch, games, seeds)
-        agent = self._agents[index]
         with self._roster.turn(index):
-            if not isinstance(agent, ExternalAgent):
-                start = self._start_clock()
-                lines = agent.choose_batch(batch, games, seeds)
-                self._stop_clock(index, start, len(games))
-                return lines
-            lines = np.full(len(games), NO_MOVE)
-            for place, number in enumerate(games.tolist()):
-                game, is_timed = batch.game(number), not agent.is_starting
-                start = self._start_clock()
-                try:
-                    lines[place] = agent.answer(game, int(seeds[place]))
-                except Forfeit as forfeit:
-                    forfeits.append(Forfeited(number, game.to_move, forfeit.reason))
-                else:
-                    if is_timed:
-                        self._stop_clock(index, start, 1)
-            return lines
+            lines, reasons = self._ask(index, batch, games, seeds)
+        for place, reason in reasons.items():
+            lines[place] = NO_MOVE
+            forfeits.append(Forfeited(int(games[place]), int(batch.to_move[games[place]]), reason))
+        return lines
+
+    def _ask(self, index: int, batch: Batch, games: Array, seeds: Array) -> _Answers:
+        """Asks about all the games at once if that is quicker, and finds those at fault."""
+        agent = self._agents[index]
+        if len(games) > 1 and isinstance(agent, ExternalAgent) and not agent.is_batched:
+            return self._ask_singly(index, batch, games, seeds)
+        try:
+            return self._timed_lines(index, batch, games, seeds), {}
+        except SomeForfeited as some:
+            return some.lines, some.reasons
+        except Forfeit as forfeit:
+            if len(games) == 1:
+                return np.full(1, NO_MOVE), {0: forfeit.reason}
+            lines, reasons = self._ask_singly(index, batch, games, seeds)
+            if reasons or isinstance(forfeit, OutOfTime):
+                return lines, reasons
+            reason = f"{forfeit.reason}, in a batch of games but in none of them alone"
+            return lines, dict.fromkeys(range(len(games)), reason)
+
+    def _ask_singly(self, index: int, batch: Batch, games: Array, seeds: Array) -> _Answers:
+        lines, reasons = np.empty(len(games), np.int64), {}
+        for place in range(len(games)):
+            one = slice(place, place + 1)
+            lines[one], failed = self._ask(index, batch, games[one], seeds[one])
+            if failed:
+                reasons[place] = failed[0]
+        return lines, reasons
+
+    def _timed_lines(self, index: int, batch: Batch, games: Array, seeds: Array) -> Array:
+        self._check_cancelled()
+        agent = self._agents[index]
+        is_starting = isinstance(agent, ExternalAgent) and agent.is_starting
+        start = time.perf_counter()
+        lines = agent.choose_batch(batch, games, seeds)
+        if not is_starting:
+            self._seconds[index] += time.perf_counter() - start
+            self._timed[index] += len(games)
+        return lines
 
     def _check_cancelled(self) -> None:
         if self._cancelled.is_set():
             raise CancelledError
-
-    def _start_clock(self) -> float:
-        self._check_cancelled()
-        return time.perf_counter()
-
-    def _stop_clock(self, agent: int, start: float, moves: int) -> None:
-        self._seconds[agent] += time.perf_counter() - start
-        self._timed[agent] += moves

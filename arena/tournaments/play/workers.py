@@ -4,6 +4,7 @@ Threads are enough: kernels release the GIL, and outside agents are processes al
 """
 
 import contextlib
+import math
 import queue
 import threading
 import time
@@ -21,6 +22,7 @@ from dab_env._internal.waiting import wait_for
 
 _SECONDS_A_TASK = 0.5
 """Short enough that an interruption wastes little, and long enough to fill a batch."""
+_MOST_SECONDS_A_TASK = 20
 _MOST_GAMES_A_TASK = 2048
 _GROWTH = 8
 
@@ -37,13 +39,15 @@ class WorkerPool:
         self._plan = plan
         self._count = min(count, plan.blocks * len(plan.lineups))
         self._task_blocks = [1] * len(plan.lineups)
+        self._quickest = [math.inf] * len(plan.lineups)
         self._idle: queue.SimpleQueue[Referee] = queue.SimpleQueue()
         roster, cancelled = Roster(plan, players, stack), threading.Event()
         for _ in range(self._count):
             self._idle.put(Referee(plan, roster, cancelled))
         self._threads = ThreadPoolExecutor(self._count)
         stack.callback(self._threads.shutdown, cancel_futures=True)
-        stack.callback(roster.cancel)
+        # After a normal end, a move that is under way may finish, so that its agent can close.
+        stack.push(lambda failure, *_: roster.cancel() if failure else None)
         stack.callback(cancelled.set)
 
     def play(self, done: Sequence[int]) -> Generator[Played, None, None]:
@@ -74,9 +78,13 @@ class WorkerPool:
         try:
             start = time.perf_counter()
             played = referee.play(*task)
-            room = _SECONDS_A_TASK / max(time.perf_counter() - start, _SECONDS_A_TASK / _GROWTH)
+            seconds = time.perf_counter() - start
         finally:
             self._idle.put(referee)
+        # An agent that is slow to answer at all, as a large network is, still gains from batches.
+        self._quickest[lineup] = min(self._quickest[lineup], seconds)
+        aim = min(max(_SECONDS_A_TASK, 2 * self._quickest[lineup]), _MOST_SECONDS_A_TASK)
+        room = aim / max(seconds, aim / _GROWTH)
         most = _MOST_GAMES_A_TASK // self._plan.players
         self._task_blocks[lineup] = max(1, min(int(blocks * room), most))
         return played

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from dab_agents.agent import Agent
-from dab_agents.external.base import ExternalAgent
+from dab_agents.external.base import ExternalAgent, Forfeit
 from dab_agents.external.subprocess_agent import SubprocessAgent
 from dab_agents.names import Player, build_agent, display_name, make_agent, parse_name, with_limits
 from dab_agents.warm_up import warm_up
@@ -64,7 +64,8 @@ class Roster:
         for agent in team:
             if isinstance(agent, ExternalAgent):
                 self._external.append(agent)
-            else:
+                continue
+            with contextlib.suppress(Forfeit):  # The referee will rule on it, in a real game.
                 warm_up(agent, self._plan.size, self._plan.players)
         return team
 
@@ -84,5 +85,6 @@ class Roster:
         name = with_limits(parse_name(player), seconds=self._plan.seconds)
         seed = self._plan.seed
         if name.kind == "py":
-            return self._stack.enter_context(SubprocessAgent(seed=seed, **name.arguments))
+            board = self._plan.size, self._plan.players
+            return self._stack.enter_context(SubprocessAgent(*board, seed=seed, **name.arguments))
         return self._stack.enter_context(build_agent(name, seed))
