@@ -14,7 +14,7 @@ from dab_agents.external.loading import as_setting_error, describe_error, load_o
 from dab_agents.external.seeding import held_generators, seeded
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import generator
-from dab_env.batch import Batch, batch_records
+from dab_env.batch import Batch
 from dab_env.errors import SettingError
 from dab_env.game import Game
 from dab_env.geometry import Size
@@ -52,8 +52,7 @@ class ObjectAgent(ExternalAgent):
         if not (self.is_batched and len(games)):
             super()._choose(batch, games, seeds, lines)
             return
-        asked = Batch(len(games), batch.size, batch.players)
-        batch_records(asked)[1][:] = batch_records(batch)[1][games]
+        asked = batch.take(games)
         is_legal = asked.masks()
         with self._asking(int(np.bitwise_xor.reduce(seeds))):
             answers = batched_call(self.chooser.choose_batch)(asked, seeds.copy())

@@ -66,7 +66,7 @@ class SubprocessAgent(ProgramAgent):
     def _lines(self, batch: Batch, games: Array, seeds: list[int]) -> Array:
         if self._child is None:
             self._load()
-        states = base64.b64encode(batch_records(batch)[1][games].tobytes()).decode()
+        states = base64.b64encode(batch_records(batch.take(games))[1].view(np.uint8).data).decode()
         answer = json.loads(self._ask_in_time(json.dumps([states, seeds])))
         if "reason" in answer:
             raise Forfeit(self.name, answer["reason"])
