@@ -27,6 +27,6 @@ def solve_backwards(
             yield game.copy(), solver.solve(game, moves, nodes, seconds)
         except OutOfBudget:
             return
-        if game.lines_left == game.line_count:
+        if not game.moves:
             return
         game.undo()

@@ -27,6 +27,9 @@ from dab_env.rules import State
 
 Answer = TypeVar("Answer")
 
+DRAWN = -999
+"""In place of the value of a line that is already drawn: below every real value."""
+
 _NODES_IN_THIS_THREAD = 10_000  # a few milliseconds, after which Ctrl-C and the clock matter
 _SMALL_TURNS = 10  # lines left less boxes left
 _SMALL_TABLE_MB = 0.5
@@ -54,6 +57,34 @@ class BatchSolution(NamedTuple):
     values: Array
     best_moves: Array
     """A Boolean mask over the lines."""
+
+
+class BatchLineValues(NamedTuple):
+    """One row a game. Where `solved` is False the whole row is DRAWN."""
+
+    solved: Array
+    values: Array
+    """For each line, the mover's net remaining boxes if it is drawn, or DRAWN."""
+
+
+@kernel
+def _value_lines(
+    search: Search,
+    table: Array,
+    board: Board,
+    states: Array,
+    nodes: int,
+    solved: Array,
+    values: Array,
+) -> None:
+    for game in range(len(states)):
+        search.limit = search.nodes + nodes
+        state, value = states[game], int64(0)
+        for line in range(board.lines):
+            if value != OUT_OF_BUDGET and not state.drawn[line]:
+                value = exact_value(search, table, board, state, line, value)
+                values[game, line] = value
+        solved[game] = value != OUT_OF_BUDGET
 
 
 @kernel
@@ -152,18 +183,39 @@ class Solver:
         self, batch: Batch, games: ArrayLike | None = None, nodes: int = 100_000
     ) -> BatchSolution:
         """Values and optimal lines for the games that solve within `nodes` each."""
+        count = len(batch.select(games))
+        solved, values = np.zeros(count, bool), np.zeros(count, np.int64)
+        best = np.zeros((count, batch.line_count), bool)
+        self._answer_each(_solve_each, batch, games, nodes, solved, values, best)
+        return BatchSolution(solved, values * solved, best & solved[:, None])
+
+    def line_values_batch(
+        self, batch: Batch, games: ArrayLike | None = None, nodes: int = 1_000_000
+    ) -> BatchLineValues:
+        """`line_values`, as int16, for the games that solve within `nodes` each."""
+        count = len(batch.select(games))
+        solved, values = np.zeros(count, bool), np.full((count, batch.line_count), DRAWN, np.int16)
+        self._answer_each(_value_lines, batch, games, nodes, solved, values)
+        values[~solved] = DRAWN
+        return BatchLineValues(solved, values)
+
+    def _answer_each(
+        self,
+        question: Callable[..., None],
+        batch: Batch,
+        games: ArrayLike | None,
+        nodes: int,
+        *answers: Array,
+    ) -> None:
         nodes = whole_number("nodes", nodes, 1, 100_000_000)
         board, states = batch_records(batch)
         states = states[batch.select(games)]
         _check(batch.players, states["lines_left"].max(initial=0))
-        solved, values = np.zeros(len(states), bool), np.zeros(len(states), np.int64)
-        best = np.zeros((len(states), batch.line_count), bool)
         group = max(1, 1_000_000 // nodes)  # Ctrl-C is noticed between groups
         for start in range(0, len(states), group):
             part = slice(start, start + group)
-            answers = solved[part], values[part], best[part]
-            _solve_each(self._search, self._table, board, states[part], nodes, *answers)
-        return BatchSolution(solved, values * solved, best & solved[:, None])
+            parts = (answer[part] for answer in answers)
+            question(self._search, self._table, board, states[part], nodes, *parts)
 
     def _answer(
         self,

@@ -1,0 +1,67 @@
+"""The agent under examination: loaded, limited in time and forfeited as in a tournament."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+from dab_agents.names import Player
+from dab_arena.tournaments.play.played import Forfeited
+from dab_arena.tournaments.play.referee import Referee
+from dab_arena.tournaments.schedule.entrants import Roster, name_entrants
+from dab_arena.tournaments.schedule.plan import make_plan
+from dab_env._internal.jit import Array
+from dab_env.batch import Batch
+
+_SECONDS_A_GROUP = 0.25
+_GROWTH = 4
+
+Progress: TypeAlias = Callable[[int, int | None], None]
+"""Is told how many positions are done, and of how many, if that is known."""
+
+
+class Candidate:
+    """Asks an agent about many positions, a few at a time if it is slow."""
+
+    def __init__(self, name: str, referee: Referee, on_asked: Callable[[int], object]) -> None:
+        self.name, self._referee, self._on_asked = name, referee, on_asked
+        self.asked = 0
+        self._group, self._quickest = 1, math.inf
+
+    def answers(
+        self, batch: Batch, games: Array, seeds: Array
+    ) -> Iterator[tuple[Array, Array, list[Forfeited]]]:
+        """Yields a few of `games`, their lines and their forfeits. `seeds` covers the batch."""
+        while len(group := games[: self._group]):
+            games, start = games[len(group) :], time.perf_counter()
+            forfeits: list[Forfeited] = []
+            lines = self._referee._lines(0, batch, group, seeds[group], forfeits)
+            self._resize_group(len(group), time.perf_counter() - start)
+            self.asked += len(group)
+            self._on_asked(self.asked)
+            yield group, lines, forfeits
+
+    def _resize_group(self, count: int, seconds: float) -> None:
+        # An agent that is slow to answer at all, as a large network is, still gains from batches.
+        self._quickest = min(self._quickest, seconds)
+        aim = max(_SECONDS_A_GROUP, 2 * self._quickest)
+        self._group = max(1, int(count * aim / max(seconds, aim / _GROWTH)))
+
+
+@contextlib.contextmanager
+def load_candidate(
+    player: Player,
+    size: tuple[int, int],
+    seed: int,
+    seconds: float | None,
+    progress: Progress | None,
+    total: int | None = None,
+) -> Iterator[Candidate]:
+    """An agent that was given by name is closed afterwards."""
+    names, players = name_entrants([player, player])
+    plan = make_plan(names, size, 2, None, seed, None, False, False, False, seconds)
+    with contextlib.ExitStack() as stack:
+        referee = Referee(plan, Roster(plan, players, stack), threading.Event())
+        yield Candidate(names[0], referee, lambda done: progress and progress(done, total))

@@ -1,0 +1,76 @@
+"""Many positions at once, as rows of masks or of moves."""
+
+import functools
+
+import numpy as np
+
+from dab_arena.tournaments.play.mistakes import _MIDDLE_SAFE_LINES
+from dab_env._internal.jit import Array
+from dab_env.batch import Batch
+from dab_env.errors import SettingError
+from dab_env.geometry import GROUND, board_of, check_players, line_count, symmetries
+
+CAPTURES, GIVES, SAFE = 1, 2, 3
+"""What an undrawn line does."""
+
+
+def check_two_players(players: int) -> None:
+    """Raises a SettingError unless there are two."""
+    if check_players(players) != 2:
+        raise SettingError(f"{players} players have no perfect play: compare them in a tournament")
+
+
+def batch_after(size: tuple[int, int], moves: Array, drawn: Array | int) -> Batch:
+    """A game for each row of `moves`, after the first `drawn` of them."""
+    batch, drawn = Batch(len(moves), size), np.broadcast_to(drawn, len(moves))
+    for ply in range(np.max(drawn)):
+        games = np.flatnonzero(drawn > ply)
+        batch.step(moves[games, ply], games)
+    return batch
+
+
+def open_sides(size: tuple[int, int], masks: Array) -> Array:
+    """How many undrawn sides each box has."""
+    board = board_of(*size)
+    sides: Array = masks[..., board.box_lines[: board.boxes].T].sum(axis=-2, dtype=np.int8)
+    return sides
+
+
+def line_effects(size: tuple[int, int], masks: Array) -> Array:
+    """CAPTURES, GIVES or SAFE for each undrawn line, and 0 for the others."""
+    first, second = board_of(*size).line_boxes[: line_count(*size)].T
+    sides = np.minimum(open_sides(size, masks), SAFE)
+    fewest = np.minimum(sides[..., first], sides[..., np.where(second == GROUND, first, second)])
+    effects: Array = fewest * masks
+    return effects
+
+
+def phases(size: tuple[int, int], masks: Array) -> Array:
+    """Each position's place in a tournament's PHASES."""
+    safe = (line_effects(size, masks) == SAFE).sum(axis=-1)
+    places: Array = (safe <= _MIDDLE_SAFE_LINES).astype(np.int8) + (safe == 0)
+    return places
+
+
+def depths(size: tuple[int, int], masks: Array) -> Array:
+    """Lines left less boxes left: about the turns left, which the solver's cost follows."""
+    turns: Array = masks.sum(axis=-1) - np.count_nonzero(open_sides(size, masks), axis=-1)
+    return turns
+
+
+def mask_hashes(size: tuple[int, int], masks: Array) -> Array:
+    """A 64-bit hash of each position's undrawn lines."""
+    hashes: Array = masks.astype(np.uint64) @ _line_codes(size)[:, 0]
+    return hashes
+
+
+def symmetric_hashes(size: tuple[int, int], masks: Array) -> Array:
+    """The `mask_hashes` of each position's images under the board's symmetries, in a row."""
+    hashes: Array = masks.astype(np.uint64) @ _line_codes(size)
+    return hashes
+
+
+@functools.cache
+def _line_codes(size: tuple[int, int]) -> Array:
+    codes: Array = np.random.PCG64(0).random_raw(line_count(*size))[symmetries(size).T]
+    return codes

@@ -1,0 +1,71 @@
+"""Games from many kinds of play, weak and strong, to take positions from.
+
+The trained networks take no part: they change from release to release, and a seed must go on
+giving the same games.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dab_agents.names import make_agent
+from dab_env._internal.jit import Array
+from dab_env._internal.seeds import draw_seeds
+from dab_env.batch import Batch
+
+MATCHES = (
+    ("random", "random"),
+    ("easy", "easy"),
+    ("easy", "hard"),
+    ("medium", "medium"),
+    ("medium", "hard"),
+    ("medium", "exact"),
+    ("hard", "hard"),
+    ("exact", "exact"),
+)
+
+
+class Games(NamedTuple):
+    """Finished games, a row each."""
+
+    moves: Array
+    matches: Array
+    """Places in MATCHES."""
+
+    def masks(self) -> Array:
+        """By game, number of lines drawn, and line: 1 if it is undrawn."""
+        plies = np.arange(self.moves.shape[1])
+        masks: Array = np.argsort(self.moves, axis=1)[:, None, :] >= plies[:, None]
+        return masks.view(np.int8)
+
+
+class Sampler:
+    """Plays MATCHES in turn, with `exact` perfect from `perfect_from` lines left."""
+
+    def __init__(self, size: tuple[int, int], perfect_from: int) -> None:
+        self._size = size
+        kinds = list(dict.fromkeys(kind for match in MATCHES for kind in match))
+        names = {"exact": f"exact:lines={perfect_from}"}
+        self._agents = [make_agent(names.get(kind, kind)) for kind in kinds]
+        self._seats = np.array([[kinds.index(kind) for kind in match] for match in MATCHES])
+
+    def play(self, count: int, rng: np.random.Generator) -> Games:
+        """`count` games. A match's agents change seats each time that it comes round."""
+        batch = Batch(count, self._size)
+        rounds, matches = np.divmod(np.arange(count), len(MATCHES))
+        lines = np.empty(count, np.int64)
+        for _ in range(batch.line_count):
+            movers = self._seats[matches, (batch.to_move + rounds) % 2]
+            seeds = draw_seeds(rng, count)
+            for place, agent in enumerate(self._agents):
+                own = np.flatnonzero(movers == place)
+                lines[own] = agent.choose_batch(batch, own, seeds[own])
+            batch.step(lines)
+        return Games(batch.moves.copy(), matches)
+
+
+def weighted_order(weights: Array, rng: np.random.Generator) -> Array:
+    """Each row's places in a random order, the heavier likelier to be early, and zeros last."""
+    # NumPy promises the same raw bits in every release, but not the same distributions.
+    uniform = (draw_seeds(rng, weights.size).reshape(weights.shape) + 1.0) / 2.0**64
+    return np.argsort(-weights / -np.log(uniform), axis=-1, kind="stable")
