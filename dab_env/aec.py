@@ -29,7 +29,7 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
         chain_features: Whether observations also describe safe lines, chains and loops.
         reward: `"win"` at the end, or `"boxes"` as they are taken. Both sum to zero.
         on_illegal: Whether a line that is already drawn is a `"forfeit"`, or will `"raise"`.
-        start: A game, or its moves, to start from. `reset` takes one as the option `"start"`.
+        start: A game, its moves, or a set-up such as `"swedish"`. `reset` takes it as an option.
         render_mode: `"ansi"`, `"human"` or `"rgb_array"`.
     """
 
@@ -40,9 +40,13 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
         "is_parallelizable": False,
     }
 
+    agents: list[str]
     agent_selection: str
+    terminations: dict[str, bool]
+    truncations: dict[str, bool]
     infos: dict[str, dict[str, Any]]
     _cumulative_rewards: dict[str, float]
+    _ended: bool
 
     def __init__(
         self,
@@ -99,12 +103,17 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
 
     def step(self, action: Any) -> None:
         """Draws a line for `agent_selection`, or retires that agent once the game has ended."""
+        mover, game = self.agent_selection, self._game
+        if not self._ended and (self.truncations[mover] or self.terminations[mover]):
+            # A wrapper has stopped this agent, and the game cannot go on without it.
+            self._ended = True
+            for agent in self.agents:
+                self.truncations[agent] |= not self.terminations[agent]
         if self._ended:
             if not self.agents:
                 raise IllegalMoveError("the game is over: call reset to start another")
             self._was_dead_step(action)
             return
-        mover, game = self.agent_selection, self._game
         try:
             closed = game.play(action)
         except IllegalMoveError:

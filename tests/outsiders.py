@@ -99,6 +99,10 @@ def seeded(seed):
     return Answering(lambda game: seed)
 
 
+def unpicklable():
+    return Answering(lambda game: random.choice(game.legal_moves()))
+
+
 def broken():
     raise RuntimeError("no weights")
 

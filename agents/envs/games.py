@@ -7,8 +7,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from dab_agents.envs import turns
-from dab_agents.envs.opponents import Opponents
-from dab_agents.names import Player
+from dab_agents.envs.opponents import OpponentChoice, Opponents, players_for
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch, batch_records
 from dab_env.chains import Chains
@@ -18,6 +17,8 @@ from dab_env.game import Game, states_of
 from dab_env.geometry import Size
 
 SeatChoice: TypeAlias = int | Literal["random"] | None
+
+_MOST_FRESH_STARTS = 100
 
 
 class LearnerGames:
@@ -29,26 +30,25 @@ class LearnerGames:
         size: Size = 5,
         players: int | None = None,
         *,
-        opponents: Player | Sequence[Player] = "medium",
+        opponents: OpponentChoice = "medium",
         seat: SeatChoice = None,
+        opening: int | tuple[int, int] = 0,
         **settings: Any,
     ) -> None:
-        self.opponents = Opponents(opponents, size, players)
-        players = self.opponents.players
-        try:
-            self.episodes = Episodes(size, players, **settings)
-            self.batch = Batch(count, size, players)
-            if seat not in (None, "random"):
-                seat = whole_number('seat, unless it is "random",', seat, 0, players - 1)
-        except BaseException:
-            self.opponents.close()
-            raise
+        players = players_for(opponents, players)
+        self.episodes = Episodes(size, players, **settings)
+        self.batch = Batch(count, size, players)
+        if seat not in (None, "random"):
+            seat = whole_number('seat, unless it is "random",', seat, 0, players - 1)
         self._seat = seat
-        self._usual_start = self._opening(None)
+        self._opening = _opening_range(opening, self.batch.line_count)
+        self._usual_start = self._start(None)
         board, self._states = batch_records(self.batch)
         self._boards = board.base
         self._learners = turns.Learner.zeros(count)
         self._learners["ended"] = True
+        self.opponents = Opponents(self._learners, self.batch.size, players)
+        self.opponents.set(opponents, range(count))
         self._scratch, self._asked = Chains.zeros(1), np.empty(2, np.int64)
         self._waiting, self._seeds = np.empty(count, np.int64), np.empty(count, np.uint64)
         self.is_ready = False
@@ -58,21 +58,29 @@ class LearnerGames:
         """Whether each game has ended."""
         return self._learners["ended"].copy()
 
+    def end(self, chosen: Array) -> None:
+        """Ends the games where `chosen` is true, wherever they stand."""
+        self._learners["ended"] |= chosen
+
     def seed(self, games: Array, seeds: Sequence[int] | Array) -> None:
-        """Decides the seats and the opponents' chance choices of all later games there."""
+        """Decides everything that is left to chance in all later games there."""
         self._learners["stream"][games] = seeds
 
     def begin(self, chosen: Array, options: Mapping[str, Any] | None = None) -> None:
         """Starts the games where `chosen` is true, and plays up to each learner's first turn."""
-        starts, seat = self._opening(options) if options else self._usual_start
-        turns.begin(self._boards, self._states, self._learners, chosen, starts, seat)
-        self._answer()
-        if starts["lines_left"][0] < self.batch.line_count and (chosen & self.batch.over).any():
-            self.is_ready = False
-            raise SettingError(
-                "the opponents finished the game before the learner's first turn: "
-                "start earlier, or leave seat unset so that the learner moves first"
-            )
+        start = self._start(options) if options else self._usual_start
+        records = self._boards, self._states, self._learners, self.opponents.entries
+        # A random opening may leave the learner no turn, and then it takes another.
+        for _ in range(_MOST_FRESH_STARTS if self._opening[1] else 1):
+            turns.begin(*records, chosen, *start, self._opening)
+            self._answer()
+            if not (chosen := chosen & self.batch.over).any():
+                return
+        self.is_ready = False
+        raise SettingError(
+            "the opponents finished the game before the learner's first turn: "
+            "start earlier, or leave seat unset so that the learner moves first"
+        )
 
     def step(self, lines: Array) -> tuple[Array, Array]:
         """Plays a line in each game that is on, and the answers. Returns rewards and endings."""
@@ -93,11 +101,18 @@ class LearnerGames:
         masks = np.empty((count, self.batch.line_count), np.int8)
         scores = np.empty((count, self.batch.players), np.int64)
         seats, forfeited = np.empty(count, np.int64), np.empty(count, np.bool_)
-        turns.describe(self._states, self._learners, masks, seats, scores, forfeited)
-        return (
-            observer.write(self._states, seats, np.empty((count, *observer.shape), np.int8)),
-            {"action_mask": masks, "seat": seats, "scores": scores, "illegal_move": forfeited},
+        places = np.empty((count, self.batch.players - 1), np.int64)
+        turns.describe(self._states, self._learners, masks, seats, scores, forfeited, places)
+        observations = observer.write(
+            self._states, seats, np.empty((count, *observer.shape), np.int8)
         )
+        return observations, {
+            "action_mask": masks,
+            "seat": seats,
+            "scores": scores,
+            "illegal_move": forfeited,
+            "opponents": places,
+        }
 
     def action_masks(self) -> Array:
         """By game and line, whether the learner may draw it."""
@@ -109,13 +124,13 @@ class LearnerGames:
         if not self.is_ready:
             raise ResetNeeded("no game is in progress: call reset first")
 
-    def _opening(self, options: Mapping[str, Any] | None) -> tuple[Array, int]:
+    def _start(self, options: Mapping[str, Any] | None) -> tuple[Array, int]:
         """The state to start from, as an array of one, and the learner's seat."""
         game: Game = self.episodes.start(options)
         if isinstance(self._seat, int):
             return states_of(game), self._seat
-        is_random = self._seat == "random" or not game.moves
-        return states_of(game), turns.ANY_SEAT if is_random else game.to_move
+        is_random = self._seat == "random" or game.lines_left == game.line_count
+        return states_of(game), turns.ANY_SEAT if is_random else turns.SEAT_TO_MOVE
 
     def _answer(self) -> None:
         self.is_ready = False
@@ -123,15 +138,21 @@ class LearnerGames:
             self._boards,
             self._states,
             self._learners,
-            self.opponents.levels,
+            self.opponents.entries,
             self._scratch,
             self._asked,
             self._waiting,
             self._seeds,
         ):
-            for opponent, agent in enumerate(self.opponents.agents):
-                games = np.flatnonzero(self._waiting == opponent)
-                if len(games):
-                    lines = agent.choose_batch(self.batch, games, self._seeds[games])
-                    self.batch.step(lines, games)
+            for entry in set(self._waiting.tolist()) - {turns.NOBODY_WAITS}:
+                games = np.flatnonzero(self._waiting == entry)
+                agent = self.opponents.agent(entry)
+                self.batch.step(agent.choose_batch(self.batch, games, self._seeds[games]), games)
         self.is_ready = True
+
+
+def _opening_range(opening: int | tuple[int, int], lines: int) -> tuple[int, int]:
+    is_range = isinstance(opening, tuple | list) and len(opening) == 2
+    fewest, most = opening if is_range else (opening, opening)  # type: ignore[misc]
+    fewest = whole_number("opening, or each of its two bounds,", fewest, 0, lines // 2)
+    return fewest, whole_number("opening's upper bound", most, fewest, lines // 2)

@@ -8,6 +8,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
 
 from dab_agents.envs.games import LearnerGames
+from dab_agents.envs.opponents import OpponentChoice
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import draw_seeds
 from dab_env.episodes import RENDER_FPS, RENDER_MODES
@@ -22,8 +23,10 @@ class DotsAndBoxesEnv(gymnasium.Env[Array, Any]):
     """A step draws one line, and then the opponents play until the learner is to move again.
 
     It takes the arguments of `dab_env.raw_env`, and:
-        opponents: Agents' names, or objects with `choose(game)`: one for each seat that follows
-            the learner's, or one for them all. `players` is by default one more than their number.
+        opponents: Agents' names or objects: one for each seat that follows the learner's, or one
+            for them all. `players` is by default one more than their number. In place of an
+            opponent may stand a pool, `{opponent: weight}`, which is drawn from for each game.
+        opening: How many random safe lines start each game, or the fewest and the most.
         seat: The learner's seat, or `"random"` for a new one each game. By default it is random on
             the empty board, and the seat to move in a given `start`.
     """
@@ -41,6 +44,28 @@ class DotsAndBoxesEnv(gymnasium.Env[Array, Any]):
     def game(self) -> Game:
         """A copy of the game, such as an agent's `choose` takes."""
         return self._games.batch.game(0)
+
+    @property
+    def opponents(self) -> OpponentChoice:
+        """The opponents of the next game, as they were given. Assigning calls `set_opponents`."""
+        return self._games.opponents.given[0]
+
+    @opponents.setter
+    def opponents(self, opponents: OpponentChoice) -> None:
+        self.set_opponents(opponents)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Assigning a generator seeds the games that follow."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random, self._np_random_seed, self._is_seeded = generator, -1, False
+
+    def set_opponents(self, opponents: OpponentChoice) -> None:
+        """Changes the opponents, from the next game on. The number of players stays."""
+        self._games.opponents.set(opponents, [0])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

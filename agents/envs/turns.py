@@ -5,26 +5,39 @@
 
 import numpy as np
 
-from dab_agents.heuristic.simple import simple_lines
+from dab_agents.heuristic.simple import NO_LINE, any_safe_line, simple_lines
 from dab_env._internal.jit import Array, inlined, kernel
-from dab_env._internal.seeds import below, derive, mix
+from dab_env._internal.seeds import below, derive, mix, uniform
 from dab_env._internal.structs import Struct, field
 from dab_env.episodes import zero_sum
+from dab_env.geometry import MAX_PLAYERS
 from dab_env.rules import draw, win_share
 
 ANY_SEAT = -1
+SEAT_TO_MOVE = -2
 NOT_COMPILED = -1
 """In place of a simple agent's level: this opponent is asked from Python."""
 NOBODY_WAITS = -1
 ALL_DRAWN = -1
 
 
+class Entry(Struct):
+    """An opponent in a pool. A pool's entries are consecutive."""
+
+    level: int = field(np.int64)
+    threshold: float = field(np.float64)  # the share of the pool up to here, so 1 at its end
+
+
 class Learner(Struct):
-    """The learner's seat in one game, and the rewards paid to it so far."""
+    """The learner's seat in one game, its opponents, and the rewards paid to it so far."""
 
     stream: np.uint64 = field(np.uint64)  # the seed of the next game's seed
     seed: np.uint64 = field(np.uint64)
     seat: int = field(np.int64)
+    # These three go by seat, counted from the one after the learner's.
+    pools: Array = field(np.int64, MAX_PLAYERS - 1)  # the first entry of the next game's pool
+    seated: Array = field(np.int64, MAX_PLAYERS - 1)  # the entry that is playing
+    places: Array = field(np.int64, MAX_PLAYERS - 1)  # its place in its pool
     own_boxes_paid: int = field(np.int64)
     all_boxes_paid: int = field(np.int64)
     forfeited: bool = field(np.bool_)
@@ -36,18 +49,38 @@ _zero_sum = inlined(zero_sum)
 
 @kernel
 def begin(
-    boards: Array, states: Array, learners: Array, chosen: Array, starts: Array, seat: int
+    boards: Array,
+    states: Array,
+    learners: Array,
+    entries: Array,
+    chosen: Array,
+    starts: Array,
+    seat: int,
+    opening: tuple[int, int],
 ) -> None:
-    """Starts the games where `chosen` is true, and seats their learners."""
+    """Starts the games where `chosen` is true: draws their openings, seats and opponents."""
+    board, (fewest, most) = boards[0], opening
     for game in range(len(states)):
         if chosen[game]:
             states[game] = starts[0]
             state, learner = states[game], learners[game]
             learner.seed = mix(learner.stream)
             learner.stream = derive(learner.stream, 0)
-            learner.seat = below(learner.seed, 0, state.players) if seat == ANY_SEAT else seat
+            seed = derive(learner.seed, 0)
+            for move in range(fewest + below(seed, MAX_PLAYERS, most - fewest + 1)):
+                line = any_safe_line(board, state, derive(seed, MAX_PLAYERS + 1 + move))
+                if line != NO_LINE:
+                    draw(board, state, line)
+            for other in range(state.players - 1):
+                entry = learner.pools[other]
+                while uniform(seed, other) >= entries[entry].threshold:
+                    entry += 1
+                learner.seated[other], learner.places[other] = entry, entry - learner.pools[other]
+            learner.seat = state.to_move if seat == SEAT_TO_MOVE else seat
+            if seat == ANY_SEAT:
+                learner.seat = below(learner.seed, 0, state.players)
             learner.own_boxes_paid = state.scores[learner.seat]
-            learner.all_boxes_paid = boards[0].boxes - state.boxes_left
+            learner.all_boxes_paid = board.boxes - state.boxes_left
             learner.forfeited = learner.ended = False
 
 
@@ -79,7 +112,7 @@ def opponents_draw(
     boards: Array,
     states: Array,
     learners: Array,
-    levels: Array,
+    entries: Array,
     scratch: Array,
     asked: Array,
     waiting: Array,
@@ -87,7 +120,7 @@ def opponents_draw(
 ) -> int:
     """Plays the simple opponents, and returns how many games then wait for another kind.
 
-    For those, `waiting` gets the opponent, counted from the learner's left, and `seeds` its seed.
+    For those, `waiting` gets the opponent's entry, and `seeds` its seed.
     `asked` is room for two numbers: a game, and the line chosen in it.
     """
     board, count = boards[0], 0
@@ -95,15 +128,16 @@ def opponents_draw(
         state, learner = states[game], learners[game]
         waiting[game] = NOBODY_WAITS
         while state.lines_left and state.to_move != learner.seat:
-            opponent = (state.to_move - learner.seat - 1) % state.players
+            entry = learner.seated[(state.to_move - learner.seat - 1) % state.players]
+            level = entries[entry].level
             seeds[game] = derive(learner.seed, state.lines_left)
-            if levels[opponent] == NOT_COMPILED:
-                waiting[game] = opponent
+            if level == NOT_COMPILED:
+                waiting[game] = entry
                 count += 1
                 break
             games, lines = asked[:1], asked[1:]
             games[0] = game
-            simple_lines(levels[opponent], board, states, scratch[0], games, seeds[game:], lines)
+            simple_lines(level, board, states, scratch[0], games, seeds[game:], lines)
             draw(board, state, lines[0])
     return count
 
@@ -141,7 +175,13 @@ def settle(
 
 @kernel
 def describe(
-    states: Array, learners: Array, masks: Array, seats: Array, scores: Array, forfeited: Array
+    states: Array,
+    learners: Array,
+    masks: Array,
+    seats: Array,
+    scores: Array,
+    forfeited: Array,
+    places: Array,
 ) -> None:
     """Writes the arrays of `info`."""
     for game in range(len(states)):
@@ -151,4 +191,6 @@ def describe(
             mask[line] = is_on & ~state.drawn[line]
         for seat in range(state.players):
             scores[game, seat] = state.scores[seat]
+        for other in range(state.players - 1):
+            places[game, other] = learner.places[other]
         seats[game], forfeited[game] = learner.seat, learner.forfeited

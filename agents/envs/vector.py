@@ -1,5 +1,6 @@
 """What `gymnasium.make_vec` gives: many games, stepped by the same few kernel calls."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from dab_agents.envs.games import LearnerGames
+from dab_agents.envs.opponents import OpponentChoice
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import draw_seeds
 from dab_env.batch import MAX_GAMES
@@ -19,12 +21,13 @@ from dab_env.game import Game
 from dab_env.geometry import Size
 
 _RENDER_MODES = ("ansi", "rgb_array")
+_NO_STEP_LIMIT = -1  # as gymnasium.make has it
 
 
 class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
     """`num_envs` games, which go exactly as a `SyncVectorEnv` of `DotsAndBoxesEnv` would play them.
 
-    It takes that environment's arguments, and Gymnasium's `autoreset_mode`.
+    It takes that environment's arguments, and Gymnasium's `autoreset_mode` and `max_episode_steps`.
     """
 
     metadata = {  # noqa: RUF012
@@ -41,6 +44,7 @@ class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **settings: Any,
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES)
@@ -50,6 +54,11 @@ class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
             one_of("autoreset_mode", mode, [known.value for known in AutoresetMode])
         )
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self._step_limit = None
+        if max_episode_steps not in (None, _NO_STEP_LIMIT):
+            self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1)
+        self._steps = np.zeros(self.num_envs, np.int64)
+        self._own_attributes: dict[str, tuple[Any, ...]] = {}
         self._games = LearnerGames(num_envs, size, players, render_mode=render_mode, **settings)
         self._is_seeded = False
         self.single_observation_space = self._games.episodes.observer.space()
@@ -60,6 +69,75 @@ class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
     def game(self, index: int) -> Game:
         """A copy of one game."""
         return self._games.batch.game(index)
+
+    @property
+    def opponents(self) -> OpponentChoice:
+        """The first game's next opponents, as they were given. Assigning calls `set_opponents`."""
+        return self._games.opponents.given[0]
+
+    @opponents.setter
+    def opponents(self, opponents: OpponentChoice) -> None:
+        self.set_opponents(opponents)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Assigning a generator seeds the games that follow."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random, self._np_random_seed = generator, -1
+        self._seed_from([generator] * self.num_envs)
+
+    def set_opponents(self, opponents: OpponentChoice) -> None:
+        """Changes the opponents of every game, each from its next start."""
+        self._games.opponents.set(opponents, range(self.num_envs))
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """For each game, what the single environment's method or attribute would give."""
+        if name in self._own_attributes:
+            own = self._own_attributes[name]
+            return tuple(each(*args, **kwargs) if callable(each) else each for each in own)
+        match name:
+            case "action_masks" | "render":
+                return tuple(getattr(self, name)(*args, **kwargs))
+            case "game":
+                return tuple(map(self.game, range(self.num_envs)))
+            case "opponents":
+                return tuple(self._games.opponents.given)
+            case "set_opponents":
+                self.set_opponents(*args, **kwargs)
+                return (None,) * self.num_envs
+            case "observation_space" | "action_space":
+                return (getattr(self, f"single_{name}"),) * self.num_envs
+            case "metadata" | "render_mode" | "spec" | "np_random" | "np_random_seed":
+                return (getattr(self, name),) * self.num_envs
+        raise AttributeError(f"the games of {type(self).__name__} have no {name!r} of their own")
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """For each game, the single environment's attribute."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Sets an attribute of every game. A list or a tuple has one value for each."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise SettingError(
+                f"give one value, or a list with one for each of the {self.num_envs} games"
+            )
+        if name == "opponents":
+            games_of = defaultdict(list)
+            for game, value in enumerate(values):
+                games_of[value if isinstance(value, str) else id(value)].append(game)
+            for games in games_of.values():
+                self._games.opponents.set(values[games[0]], games)
+            return
+        if name == "np_random":
+            self._seed_from(values)
+        elif hasattr(self, name):
+            raise SettingError(f"{name} cannot be changed: make a new environment")
+        self._own_attributes[name] = tuple(values)
 
     def reset(
         self,
@@ -75,7 +153,7 @@ class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
             if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
                 raise SettingError(f"reset_mask must be an array of {self.num_envs} Booleans")
         self._seed(seed, chosen)
-        self._games.begin(chosen, options)
+        self._begin(chosen, options)
         observations, infos = self._games.observe()
         return observations, _flagged(infos, chosen)
 
@@ -85,20 +163,26 @@ class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
         lines = np.asarray(actions)
         if lines.shape != (self.num_envs,) or lines.dtype.kind not in "iu":
             raise SettingError(f"give one line number for each of the {self.num_envs} games")
+        if self._step_limit:
+            self._games.end(self._steps >= self._step_limit)
         had_ended = self._games.ended()
         if self.autoreset_mode is AutoresetMode.DISABLED and had_ended.any():
             raise ResetNeeded(
                 f"game {had_ended.argmax()} is over: reset it with the option reset_mask"
             )
         rewards, terminated = self._games.step(lines.astype(np.int64))
-        finals: dict[str, Any] = {}
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and terminated.any():
-            finals = self._finals(terminated)
-            self._games.begin(terminated)
-        elif had_ended.any():
-            self._games.begin(had_ended)
-        observations, infos = self._games.observe()
         truncated = np.zeros(self.num_envs, np.bool_)
+        if self._step_limit:
+            self._steps += 1
+            truncated = (self._steps >= self._step_limit) & ~had_ended
+        finals: dict[str, Any] = {}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            if (done := terminated | truncated).any():
+                finals = self._finals(done)
+                self._begin(done)
+        elif had_ended.any():
+            self._begin(had_ended)
+        observations, infos = self._games.observe()
         return (
             observations,
             rewards,
@@ -119,6 +203,15 @@ class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
         """Closes the opponents that were given by name."""
         self._games.opponents.close()
 
+    def _begin(self, chosen: Array, options: dict[str, Any] | None = None) -> None:
+        self._games.begin(chosen, options)
+        self._steps[chosen] = 0
+
+    def _seed_from(self, generators: Sequence[np.random.Generator]) -> None:
+        seeds = np.concatenate([draw_seeds(generator, 1) for generator in generators])
+        self._games.seed(self._every_game(), seeds)
+        self._is_seeded = True
+
     def _every_game(self) -> Array:
         return np.ones(self.num_envs, np.bool_)
 
@@ -135,22 +228,21 @@ class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
             if len(seeds) != self.num_envs:
                 raise SettingError(f"give one seed, or one for each of the {self.num_envs} games")
         if not self._is_seeded:
-            self._games.seed(self._every_game(), draw_seeds(self.np_random, self.num_envs))
-            self._is_seeded = True
+            self._seed_from([self.np_random] * self.num_envs)
         given = {
             game: one % 2**64 for game, one in enumerate(seeds) if one is not None and chosen[game]
         }
         self._games.seed(np.array(list(given), np.int64), np.array(list(given.values()), np.uint64))
 
-    def _finals(self, terminated: Array) -> dict[str, Any]:
+    def _finals(self, done: Array) -> dict[str, Any]:
         """The last observations and infos of games that are about to be reset."""
         observations, infos = self._games.observe()
         last = np.full(self.num_envs, None, object)
-        for game in np.flatnonzero(terminated):
+        for game in np.flatnonzero(done):
             last[game] = observations[game].copy()
         for rows in infos.values():
-            rows[~terminated] = 0
-        return _flagged({"final_obs": last, "final_info": _flagged(infos, terminated)}, terminated)
+            rows[~done] = 0
+        return _flagged({"final_obs": last, "final_info": _flagged(infos, done)}, done)
 
 
 def _flagged(infos: dict[str, Any], present: Array) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from dab_agents.expert.search import Assessment, PositionSearch
 from dab_agents.expert.worker import Budget, Worker, table_for
 from dab_agents.heuristic.hard import Hard
 from dab_agents.ppo.checkpoint import load_checkpoint
+from dab_agents.ppo.graph.weights import Weights
 from dab_agents.ppo.shipped import shipped_weights
 from dab_agents.solver.search import NO_LIMIT
 from dab_env._internal.files import AnyPath
@@ -56,28 +58,30 @@ class Expert(Agent):
         )
         self._hard = Hard() if network == _NETWORK_OFF else None
         self._weights = None if network is None or self._hard else load_checkpoint(network).weights
-        threads = threads if nodes is None else 1
-        self._reach = nodes or int(self._seconds * threads * NODES_PER_SECOND) + 1
-        # Twice a move's worth, since the table and the trees carry over to the next.
-        table = table_for(2 * self._reach)
-        self._workers = [Worker(table, 2 * self._reach // threads) for _ in range(threads)]
-        self._is_ready = False
+        self._threads = threads if nodes is None else 1
+        self._reach = nodes or int(self._seconds * self._threads * NODES_PER_SECOND) + 1
+        self._workers: list[Worker] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy makes its own working memory, whose parts must stay views of each other."""
+        return vars(self) | {"_workers": []}
 
     def assess(self, game: Game) -> Assessment:
         """The line that the expert would draw, and the mover's chances."""
         if game.over:
             raise IllegalMoveError("the game is over: there is no line to choose")
-        return self._assess(game, int(draw_seeds(self._rng, 1)[0]), only_line=False)
+        with self._lock:
+            return self._assess(game, int(draw_seeds(self._rng, 1)[0]), only_line=False)
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
         for place, (game, seed) in enumerate(zip(games, seeds, strict=True)):
             lines[place] = self._assess(batch.game(game), int(seed), only_line=True).line
 
     def _assess(self, game: Game, seed: int, only_line: bool) -> Assessment:
+        weights = self._weights or shipped_weights(game.size, game.players)
+        self._workers = self._workers or self._ready_workers(weights)
         for worker in self._workers:
-            worker.use(self._weights or shipped_weights(game.size, game.players), not self._hard)
-        if not self._is_ready:
-            self._get_ready()
+            worker.use(weights, not self._hard)
         if self._nodes is None:
             budget = Budget(time.perf_counter() + self._seconds, NO_LIMIT)
         else:
@@ -86,23 +90,28 @@ class Expert(Agent):
 
         advanced = self._workers[0].advanced(game, -1)
         if advanced.lines_left == game.lines_left:
-            return self._vary(game, self._search(game, budget, seed), seed)
+            return self._vary(game, self._search(self._workers, game, budget, seed), seed)
         capture = advanced.moves[len(game.moves)]
         if advanced.over or only_line:
             chance, proven = float(win_shares(advanced.scores)[game.to_move]), advanced.over
         else:
-            _, chance, proven, _ = self._search(advanced, budget, seed)
+            _, chance, proven, _ = self._search(self._workers, advanced, budget, seed)
         return Assessment(capture, chance, proven, {capture: chance})
 
-    def _get_ready(self) -> None:
+    def _ready_workers(self, weights: Weights) -> list[Worker]:
         """Loads every kernel and touches all memory, so that no later move pays for that."""
-        self._search(Game((1, 2)), Budget(math.inf, 1), 0)
-        for worker in self._workers:
+        # Twice a move's worth, since the table and the trees carry over to the next.
+        table = table_for(2 * self._reach)
+        workers = [Worker(table, 2 * self._reach // self._threads) for _ in range(self._threads)]
+        for worker in workers:
+            worker.use(weights, not self._hard)
+        self._search(workers, Game((1, 2)), Budget(math.inf, 1), 0)
+        for worker in workers:
             worker.clear()
-        self._is_ready = True
+        return workers
 
-    def _search(self, game: Game, budget: Budget, seed: int) -> Assessment:
-        search = PositionSearch(game, self._workers, budget, self._reach)
+    def _search(self, workers: list[Worker], game: Game, budget: Budget, seed: int) -> Assessment:
+        search = PositionSearch(game, workers, budget, self._reach)
         if self._hard is None:
             return search.conclude(search.rank())
         line, rng = (
@@ -114,10 +123,8 @@ class Expert(Agent):
 
     def _vary(self, game: Game, assessment: Assessment, seed: int) -> Assessment:
         """Lets the seed pick among mirror images, so that games do not all begin alike."""
-        drawn = set(game.moves)
-        mirrors = [
-            each for each in symmetries(game.size) if drawn.issuperset(each[game.moves].tolist())
-        ]
+        mask = game.mask()
+        mirrors = [each for each in symmetries(game.size) if (mask[each] == mask).all()]
         mirror = mirrors[seed % len(mirrors)].tolist()
         chances = {mirror[line]: chance for line, chance in assessment.line_chances.items()}
         return assessment._replace(line=mirror[assessment.line], line_chances=chances)

@@ -30,6 +30,13 @@ def load_object(target: str) -> Any:
         ) from None
 
 
+def absolute_target(target: str) -> str:
+    """`target`, with a file named so that it is found from any folder."""
+    module, _, attribute = (part.strip() for part in target.rpartition(":"))
+    is_file = module.endswith(".py")
+    return f"{Path(module).expanduser().resolve()}:{attribute}" if is_file else target
+
+
 def _import(module: str) -> ModuleType:
     source = Path(module).expanduser().resolve() if module.endswith(".py") else None
     folder, name = (source.parent, source.stem) if source else (Path.cwd(), module)

@@ -10,7 +10,12 @@ import numpy as np
 from dab_agents.agent import Agent, Lock, batched_call, playing_method
 from dab_agents.external.base import ExternalAgent, Forfeit, SomeForfeited
 from dab_agents.external.keywords import keywords_for
-from dab_agents.external.loading import as_setting_error, describe_error, load_object
+from dab_agents.external.loading import (
+    absolute_target,
+    as_setting_error,
+    describe_error,
+    load_object,
+)
 from dab_agents.external.seeding import held_generators, seeded
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import generator
@@ -30,6 +35,11 @@ class ObjectAgent(ExternalAgent):
         self.chooser = chooser
         self.is_batched = playing_method(chooser) != "choose"
         self._generators = held_generators(chooser)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A generator that is a global variable is not copied with the chooser that uses it."""
+        vars(self).update(state)
+        self._generators = held_generators(self.chooser)
 
     def check(self, size: Size, players: int) -> None:
         if isinstance(self.chooser, Agent):
@@ -99,6 +109,11 @@ class PythonAgent(ObjectAgent):
     ) -> None:
         own_seed = int(generator(None).integers(2**31)) if seed is None else seed
         super().__init__(_make(target, options or {}, own_seed), f"py:{target}", seed)
+        self._recipe = absolute_target(target), None, None, own_seed, options
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is made from the name, which works in any process, whatever the object holds."""
+        return type(self), self._recipe, {"name": self.name, "_rng": self._rng}
 
     def close(self) -> None:
         if callable(close := getattr(self.chooser, "close", None)):

@@ -3,6 +3,7 @@ import pickle
 import random
 import subprocess
 import sys
+import weakref
 
 import gymnasium
 import numpy as np
@@ -133,7 +134,7 @@ def test_an_opponent_given_by_name_is_closed(tmp_path, monkeypatch):
     env.close()
     env.close()
     with pytest.raises(SettingError):
-        gymnasium.make(NAME, opponents="py:closing_agent:Agent", reward="wrong")
+        gymnasium.make(NAME, opponents={"py:closing_agent:Agent": 1, "nobody": 1})
     assert len(sys.modules["closing_agent"].closed) == 2
 
 
@@ -251,6 +252,13 @@ def test_a_game_starts_from_a_given_position():
         ({"opponents": ["eazy"]}, "did you mean easy"),
         ({"opponents": [3]}, "object with choose"),
         ({"opponents": Lowest}, "object with choose"),
+        ({"opponents": {}}, "weight above 0"),
+        ({"opponents": {"easy": 0}}, "weight above 0"),
+        ({"opponents": {"easy": 1, "hard": -1}}, "weight of hard"),
+        ({"opponents": [("easy", float("nan"))]}, "weight of easy"),
+        ({"opponents": [("easy", "much")]}, "weight of easy"),
+        ({"opening": 31}, "opening"),
+        ({"opening": (4, 2)}, "upper bound"),
         ({"seat": 2}, "from 0 to 1"),
         ({"seat": "first"}, "seat"),
         ({"size": 0}, "size"),
@@ -267,6 +275,7 @@ def test_bad_settings_are_named(make, settings, fault):
     "settings",
     [
         {"size": 2},
+        {"size": 2, "max_episode_steps": 4, "opponents": {"easy": 1, "hard": 1}, "opening": (0, 3)},
         {"size": (2, 3), "opponents": ["easy", Lowest()], "reward": "boxes", "observation": "flat"},
     ],
 )
@@ -284,7 +293,8 @@ def test_the_native_vector_env_is_gymnasiums_own_step_for_step(mode, settings):
         masks = native.action_masks()
         assert np.array_equal(masks, result[-1]["action_mask"])
         actions = (rng.random(masks.shape) + 0.7 * masks).argmax(axis=1)  # now and then, a forfeit
-        _, _, terminated, _, info = result = native.step(actions)
+        _, _, terminated, truncated, info = result = native.step(actions)
+        terminated = terminated | truncated
         assert data_equivalence(result, sync.step(actions))
         endings += terminated.sum()
         forfeits += info.get("final_info", info)["illegal_move"].sum()
@@ -296,6 +306,103 @@ def test_the_native_vector_env_is_gymnasiums_own_step_for_step(mode, settings):
             assert data_equivalence(result[0], expected[0])
             assert data_equivalence(result[1]["_seat"], expected[1]["_seat"])
     assert endings > forfeits > 0
+
+
+def test_a_pool_is_drawn_from_by_weight_for_each_seat_and_game():
+    never, lowest = Lowest(), Lowest()
+    pool = [(never, 0), (lowest, 1), ("medium", 3)]
+    envs = gymnasium.make_vec(NAME, 2000, size=2, players=3, opponents=pool, seat=2)
+    drawn = envs.reset(seed=0)[1]["opponents"]
+    assert (drawn == 1).mean(axis=0) == pytest.approx([0.25, 0.25], abs=0.04)
+    assert (drawn == 1).all(axis=1).mean() == pytest.approx(1 / 16, abs=0.02)
+    assert not never.seats
+    first_lines = np.array([envs.game(game).moves[0] for game in range(200)])
+    assert not first_lines[drawn[:200, 0] == 1].any()
+    assert first_lines[drawn[:200, 0] == 2].any()
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda env, new: env.unwrapped.set_opponents([new]),
+        lambda env, new: setattr(env, "opponents", {new: 1}),
+    ],
+)
+def test_new_opponents_play_from_the_next_game_on(make, change):
+    old, new = Lowest(), Lowest()
+    env = make(NAME, size=2, opponents=old, seat=0)
+    _, info = env.reset(seed=0)
+    for _ in range(3):
+        change(env, new)
+    with pytest.raises(SettingError, match="do not fit"):
+        env.set_opponents(["easy", "easy"])
+    env.step(info["action_mask"].argmax(axis=-1))
+    assert (old.seats, new.seats) == ({1}, set())
+    old.seats.clear()
+    env.step(env.reset()[1]["action_mask"].argmax(axis=-1))
+    assert (old.seats, new.seats) == (set(), {1})
+    assert new in env.opponents
+
+
+def test_opponents_that_no_game_needs_are_let_go():
+    env, watched = gymnasium.make(NAME, size=2), []
+    for _ in range(6):
+        env.set_opponents({(snapshot := Lowest()): 1, "easy": 1})
+        watched.append(weakref.ref(snapshot))
+        episode(env)
+    assert [each() is not None for each in watched] == [False] * 5 + [True]
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_call_and_the_attributes_are_gymnasiums(mode):
+    envs = gymnasium.make_vec(NAME, 2, mode, size=3, seat=1)
+    envs.set_attr("opponents", ["random", lowest := Lowest()])
+    assert envs.get_attr("opponents") == ("random", lowest)
+    envs.set_attr("np_random", [np.random.default_rng(seed) for seed in (1, 2)])
+    _, info = envs.reset()
+    single = gymnasium.make(NAME, size=3, seat=1, opponents="random")
+    single.np_random = np.random.default_rng(1)
+    single.reset()
+    assert [game.moves for game in envs.get_attr("game")] == [single.game.moves, [0]]
+    assert np.array_equal(envs.call("action_masks"), info["action_mask"])
+    assert envs.call("set_opponents", {"hard": 1}) == (None, None)
+    assert envs.get_attr("opponents") == ({"hard": 1},) * 2
+    envs.set_attr("note", 3)
+    assert envs.get_attr("note") == (3, 3)
+    with pytest.raises(AttributeError):
+        envs.call("nothing")
+    with pytest.raises(ValueError, match="2"):
+        envs.set_attr("opponents", ["hard"])
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+def test_a_generator_that_is_assigned_seeds_the_games(make):
+    def first_position(seed):
+        env.np_random = np.random.default_rng(seed)
+        return env.reset()[0].tolist()
+
+    env = make(NAME, opening=8)
+    env.reset(seed=0)
+    assert first_position(1) == first_position(1) != first_position(2)
+
+
+def test_games_begin_with_random_safe_lines():
+    envs = gymnasium.make_vec(NAME, 60, size=3, start="icelandic", opening=(2, 4))
+    envs.reset(seed=0)
+    games = envs.get_attr("game")
+    assert {len(game.moves) for game in games} == {2, 3, 4}
+    assert len({game.key() for game in games}) > 40
+    assert not any(chain.is_open for game in games for chain in game.chains())
+    tight = gymnasium.make_vec(NAME, 60, size=1, players=4, opening=2)
+    assert tight.reset(seed=0)[1]["action_mask"].any(axis=1).all()
+
+
+def test_a_game_starts_from_a_set_up():
+    env = gymnasium.make(NAME, size=(1, 2), start="1x2:2:1010110:0.:1", reward="boxes")
+    for seed in range(4):
+        rewards, info = episode(env, seed)
+        assert (rewards[-1], info["seat"], info["scores"].tolist()) == (1, 1, [1, 1])
 
 
 def test_the_vector_env_takes_a_seed_for_each_game():

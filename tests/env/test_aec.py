@@ -260,3 +260,20 @@ def test_human_rendering_falls_back_on_ascii(monkeypatch):
     monkeypatch.setattr("sys.stdout", terminal)
     started(size=1, start=[0], render_mode="human")
     assert b"+===+" in terminal.buffer.getvalue()
+
+
+@pytest.mark.parametrize("stopped", [["player_1"], ["player_0", "player_1", "player_2"]])
+@pytest.mark.parametrize("flags", ["truncations", "terminations"])
+def test_a_wrapper_can_end_the_game(flags, stopped):
+    env = dab_env.env(3, 3)
+    env.reset()
+    env.step(0)
+    for agent in stopped:
+        getattr(env, flags)[agent] = True
+    retired = []
+    for agent in env.agent_iter(10):
+        assert any(env.last()[2:4])
+        env.step(None)
+        retired.append(agent)
+    assert sorted(retired) == env.possible_agents
+    assert env.game.moves == [0]
