@@ -11,6 +11,9 @@ COMMANDS = {
     "serve": "play in the browser, at one screen or in online rooms",
     "train": "train an agent by self-play",
     "tournament": "rank agents by playing them against each other",
+    "exam": "mark agents' lines in a fixed suite of solved positions",
+    "exploit": "find an agent's worst game on a small board, exactly",
+    "dataset": "write solved positions for supervised learning and offline RL",
     "analyze": "find the best lines and the mistakes in a recorded game",
     "engine": "serve an agent over the line protocol, for other programs",
 }
@@ -31,6 +34,7 @@ examples:
   dab play human hard --size 3x5
   dab train --size 5 --minutes 10 --out runs/first
   dab tournament easy medium hard ppo:runs/first --games 200
+  dab exam ppo:runs/first hard --size 5
   dab analyze game.txt"""
 
 

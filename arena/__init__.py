@@ -5,7 +5,9 @@ if __name__ != "dab_arena":
     raise ImportError(f"import this folder as dab_arena, not as {__name__}")
 
 from dab_arena.estimates import Estimate
+from dab_arena.exact.dataset import write_dataset
 from dab_arena.exact.exam import ExamResult, exam
+from dab_arena.exact.exploit import SeatExploitability, exploitability
 from dab_arena.tournaments.results.ratings import fit_ratings
 from dab_arena.tournaments.results.summary import Results, Standing
 from dab_arena.tournaments.run import evaluate, run_tournament
@@ -14,9 +16,12 @@ __all__ = [
     "Estimate",
     "ExamResult",
     "Results",
+    "SeatExploitability",
     "Standing",
     "evaluate",
     "exam",
+    "exploitability",
     "fit_ratings",
     "run_tournament",
+    "write_dataset",
 ]

@@ -26,6 +26,7 @@ from dab_arena.exact.suite import FORMAT, SIZES, VERSION, file_name
 from dab_arena.tournaments.play.mistakes import PHASES
 from dab_env._internal.files import write_atomically
 from dab_env.game import Game
+from dab_env.geometry import line_count
 
 
 class Recipe(NamedTuple):
@@ -102,7 +103,7 @@ def _games(
     sampler = Sampler(size, size[0] * size[1] + PERFECT_FROM_DEPTH)
     while True:
         games = sampler.play(_GAMES_AT_ONCE, rng)
-        masks = games.masks()
+        masks = games.masks(line_count(*size))
         spare = RECIPES[size].deepest - depths(size, masks)
         weights = (spare >= 0) * 0.5 ** np.maximum(RARE_DEPTHS - spare, 0)
         orders, stages = weighted_order(weights, rng), phases(size, masks)

@@ -4,7 +4,7 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from dab_agents.names import Player
@@ -25,7 +25,7 @@ Progress: TypeAlias = Callable[[int, int | None], None]
 class Candidate:
     """Asks an agent about many positions, a few at a time if it is slow."""
 
-    def __init__(self, name: str, referee: Referee, on_asked: Callable[[int], object]) -> None:
+    def __init__(self, name: str, referee: Referee, on_asked: Callable[[], None]) -> None:
         self.name, self._referee, self._on_asked = name, referee, on_asked
         self.asked = 0
         self._group, self._quickest = 1, math.inf
@@ -40,7 +40,7 @@ class Candidate:
             lines = self._referee._lines(0, batch, group, seeds[group], forfeits)
             self._resize_group(len(group), time.perf_counter() - start)
             self.asked += len(group)
-            self._on_asked(self.asked)
+            self._on_asked()
             yield group, lines, forfeits
 
     def _resize_group(self, count: int, seconds: float) -> None:
@@ -51,17 +51,24 @@ class Candidate:
 
 
 @contextlib.contextmanager
-def load_candidate(
-    player: Player,
+def load_candidates(
+    players: Sequence[Player],
     size: tuple[int, int],
     seed: int,
     seconds: float | None,
     progress: Progress | None,
     total: int | None = None,
-) -> Iterator[Candidate]:
-    """An agent that was given by name is closed afterwards."""
-    names, players = name_entrants([player, player])
-    plan = make_plan(names, size, 2, None, seed, None, False, False, False, seconds)
+) -> Iterator[list[Candidate]]:
+    """Loads and checks every agent. Those that were given by name are closed afterwards."""
+    candidates: list[Candidate] = []
+
+    def report_progress() -> None:
+        if progress:
+            progress(sum(candidate.asked for candidate in candidates), total)
+
     with contextlib.ExitStack() as stack:
-        referee = Referee(plan, Roster(plan, players, stack), threading.Event())
-        yield Candidate(names[0], referee, lambda done: progress and progress(done, total))
+        for name, player in name_entrants(players)[1].items():
+            plan = make_plan([name, name], size, 2, None, seed, None, False, False, False, seconds)
+            referee = Referee(plan, Roster(plan, {name: player}, stack), threading.Event())
+            candidates.append(Candidate(name, referee, report_progress))
+        yield candidates

@@ -1,6 +1,7 @@
 """An agent's lines in the suite's positions, marked against their exact values."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from statistics import NormalDist
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 from dab_agents.names import Player
 from dab_agents.solver.solver import DRAWN
 from dab_arena.estimates import CONFIDENCE, Estimate, estimate_rate
-from dab_arena.exact.candidate import Candidate, Progress, load_candidate
+from dab_arena.exact.candidate import Candidate, Progress, load_candidates
 from dab_arena.exact.positions import check_two_players
-from dab_arena.exact.suite import SKILLS, VERSION, Suite, load_suite
+from dab_arena.exact.suite import SKILLS, Suite, load_suite
+from dab_arena.exact.suite import VERSION as SUITE_VERSION
 from dab_arena.tournaments.play.mistakes import PHASES
 from dab_arena.tournaments.play.played import NO_MOVE
 from dab_env._internal.jit import Array
@@ -21,6 +23,8 @@ from dab_env.batch import Batch
 from dab_env.errors import whole_number
 from dab_env.geometry import Size, parse_size
 
+FORMAT = "dots-and-boxes exam"
+VERSION = 1
 WORST_KEPT = 50
 _PATIENCE = 10
 """An agent that forfeits this many positions before it answers one is not asked the rest."""
@@ -95,19 +99,39 @@ def exam(
 
     `positions` asks only the first so many. `seconds` is the time a move, as in a tournament.
     """
+    return exam_each([agent], size, players, seed, positions, seconds, progress)[0]
+
+
+def exam_each(
+    agents: Sequence[Player],
+    size: Size,
+    players: int,
+    seed: int,
+    positions: int | None,
+    seconds: float | None,
+    progress: Progress | None,
+) -> list[ExamResult]:
+    """`exam` for several agents, all of which are loaded before any is asked."""
     check_two_players(players)
     suite = load_suite(parse_size(size))
     batch = suite.batch()
     count = len(batch) if positions is None else whole_number("positions", positions, 1)
     seeds = draw_seeds(generator(seed), min(count, len(batch)))
-    with load_candidate(agent, suite.size, seed, seconds, progress, len(seeds)) as candidate:
-        lines, forfeits = _ask(candidate, batch, seeds)
+    total = len(agents) * len(seeds)
+    with load_candidates(agents, suite.size, seed, seconds, progress, total) as candidates:
+        return [_examine(candidate, suite, batch, seed, seeds) for candidate in candidates]
+
+
+def _examine(
+    candidate: Candidate, suite: Suite, batch: Batch, seed: int, seeds: Array
+) -> ExamResult:
+    lines, forfeits = _ask(candidate, batch, seeds)
     sheet = _MarkSheet(suite, batch, lines)
     return ExamResult(
         **vars(sheet.marks(np.ones(len(lines), bool))),
         agent=candidate.name,
         size=suite.size,
-        suite_version=VERSION,
+        suite_version=SUITE_VERSION,
         suite_positions=len(batch),
         seed=int(seed),
         by_phase=sheet.marks_by(PHASES, suite.phases),

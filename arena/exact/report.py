@@ -1,16 +1,21 @@
-"""Exams and exploitability as tables for a terminal."""
+"""Exams and exploitability as tables for a terminal, and as JSON."""
 
 import io
+import json
 from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from dab_arena.estimates import Estimate
 from dab_arena.exact.exam import ExamResult, Marks, WrongAnswer
+from dab_arena.exact.exploit import SeatExploitability
 from dab_arena.tournaments.results.report import _table
 from dab_env._internal.escaping import printable
 from dab_env.game import Game
+from dab_env.render.seats import SEATS
 from dab_env.render.text import board_text, status_text
 
 WIDTH = 80
@@ -30,6 +35,12 @@ def as_text(report: RenderableType) -> str:
     return text.getvalue().rstrip()
 
 
+def as_json(kind: str, format_version: int, **content: Any) -> str:
+    """The text of a results file, which says what it is and which release wrote it."""
+    about = {"format": kind, "version": format_version, "release": version("dots-and-boxes-rl")}
+    return json.dumps(about | content, indent=2, allow_nan=False) + "\n"
+
+
 def exam_report(results: Sequence[ExamResult], worst: int = 0, ascii_only: bool = False) -> Group:
     """Each agent's marks and its `worst` positions, for exams on one board."""
     first = results[0]
@@ -47,6 +58,39 @@ def exam_report(results: Sequence[ExamResult], worst: int = 0, ascii_only: bool 
         rows = [[result.agent, *_cells(result)[1:]] for result in results]
         parts += _heading("Together"), _table(["Agent", "Optimal", "Win kept", "Boxes lost"], rows)
     return Group(*parts)
+
+
+def exploit_report(name: str, seed: int, seats: Sequence[SeatExploitability]) -> Group:
+    """What each seat is sure of, and the game that shows it."""
+    board = "×".join(map(str, seats[0].game.size))
+    title = f"{printable(name)} against its best response on {board}, seed {seed}"
+    rows = [
+        [
+            f"{seat.seat + 1}. {SEATS[seat.seat].name}",
+            _signed(seat.guaranteed_margin) + " or less" * (not seat.is_exact),
+            _signed(seat.perfect_margin),
+            str(seat.gap),
+            f"{seat.positions:,}",
+        ]
+        for seat in seats
+    ]
+    header = ["Seat", "Sure margin", "Perfect margin", "Gap", "Positions asked"]
+    parts: list[RenderableType] = [Text(title, "bold"), _table(header, rows)]
+    if not all(seat.is_exact for seat in seats):
+        parts.append(Text("\nIt answered some position in two ways, so a worse game may exist."))
+    elif not any(seat.gap or seat.forfeit for seat in seats):
+        parts.append(Text("\nThere is nothing to exploit."))
+    for seat in seats:
+        if seat.gap or seat.forfeit:
+            parts += _heading(f"Its worst game as {SEATS[seat.seat].name}"), *_worst_game(seat)
+    return Group(*parts)
+
+
+def _worst_game(seat: SeatExploitability) -> Iterator[Text]:
+    if seat.game.moves:
+        yield Text(" ".join(map(seat.game.line_name, seat.game.moves)))
+    if seat.forfeit:
+        yield Text(f"It then {printable(seat.forfeit)}, and so takes no more boxes.")
 
 
 def _heading(title: str) -> Text:
@@ -93,6 +137,10 @@ def _wrong_answer(result: ExamResult, wrong: WrongAnswer, ascii_only: bool) -> I
     yield board_text(game, ascii_only)
     yield status_text(game, ascii_only)
     yield Text(f"{game.line_name(wrong.line)} lost {cost}. Best: {best}")
+
+
+def _signed(margin: int) -> str:
+    return f"{margin:+}" if margin else "0"
 
 
 def _boxes(count: int) -> str:

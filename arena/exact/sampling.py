@@ -32,9 +32,9 @@ class Games(NamedTuple):
     matches: Array
     """Places in MATCHES."""
 
-    def masks(self) -> Array:
-        """By game, number of lines drawn, and line: 1 if it is undrawn."""
-        plies = np.arange(self.moves.shape[1])
+    def masks(self, last: int) -> Array:
+        """By game, each of its `last` unfinished positions, and line: 1 if it is undrawn."""
+        plies = np.arange(self.moves.shape[1])[-last:]
         masks: Array = np.argsort(self.moves, axis=1)[:, None, :] >= plies[:, None]
         return masks.view(np.int8)
 

@@ -10,7 +10,7 @@ from brute_force import line_values, position
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dab_agents.solver import OutOfBudget, Solver, solve
+from dab_agents.solver import DRAWN, OutOfBudget, Solver, solve
 from dab_env import Batch, Game, SettingError, symmetries
 
 SOLVED = [json.loads(line) for line in (Path(__file__).parent / "fixtures/solved.jsonl").open()]
@@ -96,11 +96,25 @@ def test_a_batch_gives_the_same_answers_and_marks_what_it_cannot_solve():
         assert solve(game)[:2] == (value, np.flatnonzero(best).tolist())
 
 
+def test_batched_line_values_are_each_games_own():
+    games = [position((3, 4), 12, seed, careful=seed % 2) for seed in range(8)]
+    batch = Batch.of(Game((3, 4)), *games, Game((3, 4), moves=range(31)))
+    solved, values = Solver(1).line_values_batch(batch, nodes=5_000)
+    assert solved.tolist() == [False] + [True] * 9
+    assert (values[[0, 9]] == DRAWN).all()
+    for game, row in zip(games, values[1:], strict=False):
+        assert {line: value for line, value in enumerate(row) if value != DRAWN} == line_values(
+            game
+        )
+    assert (Solver(1).line_values_batch(batch, [3, 1]).values == values[[3, 1]]).all()
+
+
 @pytest.mark.parametrize(
     ("question", "cause"),
     [
         (lambda: solve(Game(2, players=3)), "two players"),
         (lambda: Solver().solve_batch(Batch(2, 2, players=4)), "two players"),
+        (lambda: Solver().line_values_batch(Batch(2, 2, players=3)), "two players"),
         (lambda: solve(Game(8)), "128 lines"),
         (lambda: solve(Game(2), nodes=-1), "nodes"),
         (lambda: solve(Game(2), seconds=float("nan")), "seconds"),

@@ -1,0 +1,59 @@
+"""`dab exam`: mark agents' lines in a fixed suite of solved positions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import tyro
+from rich.console import Console
+
+from dab_app.commands.flag_types import NO_DEFAULT, File, Number
+from dab_app.commands.flags import parse_flags
+from dab_app.commands.progress_bar import progress_bar
+from dab_arena.exact.exam import FORMAT, VERSION, WORST_KEPT, exam_each
+from dab_arena.exact.report import WIDTH, as_json, exam_report
+from dab_env._internal.files import check_writable, write_atomically
+from dab_env.errors import SettingError, whole_number
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Asks agents about a fixed suite of solved positions, and marks each line against the best."""
+
+    names: tyro.conf.Positional[
+        Annotated[tuple[str, ...], NO_DEFAULT, tyro.conf.arg(metavar="AGENT ...")]
+    ] = ()
+    """Any names that `dab tournament` takes."""
+    size: Annotated[str, tyro.conf.arg(metavar="SIZE")] = "5"
+    """Boxes a side: 3, 5 or 7."""
+    players: int = 2
+    """Only two players have perfect play."""
+    worst: int = 0
+    """Show this many of each agent's worst positions as boards."""
+    positions: Number = None
+    """Ask only the suite's first N positions, for a slow agent. (default: all)"""
+    seed: int = 0
+    """Fixes the agents' random choices."""
+    seconds: Annotated[float | None, NO_DEFAULT, tyro.conf.arg(metavar="S")] = None
+    """Time a move for expert, engine: and py: agents. (default: 1, and 5 for py:)"""
+    json: File = None
+    """Write all the results as JSON."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = parse_flags(Flags, "dab exam", arguments)
+    if not flags.names:
+        raise SettingError("name at least one agent, as in `dab exam ppo hard`")
+    worst = whole_number("--worst", flags.worst, 0, WORST_KEPT)
+    if flags.json:
+        check_writable(flags.json)
+    with progress_bar("Positions") as progress:
+        settings = flags.size, flags.players, flags.seed, flags.positions, flags.seconds
+        results = exam_each(flags.names, *settings, progress)
+    try:
+        if flags.json:
+            agents = {result.agent: result.to_dict() for result in results}
+            write_atomically(flags.json, as_json(FORMAT, VERSION, agents=agents))
+    finally:
+        console = Console(width=WIDTH)
+        console.print(exam_report(results, worst, console.options.ascii_only))

@@ -1,0 +1,214 @@
+"""Solved positions for supervised learning and offline RL, as a `.npz` file."""
+
+import contextlib
+import os
+import threading
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dab_agents.solver import Solver
+from dab_arena.exact import suite
+from dab_arena.exact.candidate import Progress
+from dab_arena.exact.npz import Arrays, write_npz
+from dab_arena.exact.positions import (
+    CAPTURES,
+    batch_after,
+    check_two_players,
+    line_effects,
+    phases,
+)
+from dab_arena.exact.sampling import Sampler, weighted_order
+from dab_arena.tournaments.play.mistakes import PHASES
+from dab_arena.tournaments.play.played import NO_MOVE
+from dab_env._internal.files import AnyPath, check_writable
+from dab_env._internal.jit import Array
+from dab_env._internal.waiting import wait_for
+from dab_env.batch import Batch
+from dab_env.errors import SettingError, whole_number
+from dab_env.geometry import Size, line_count, parse_size
+from dab_env.observations import Form, Observer
+
+FORMAT = "dots-and-boxes data set"
+VERSION = 1
+MAX_POSITIONS = 100_000_000
+MAX_JOBS = 256
+
+# Depths are lines left less the board's boxes.
+_USUAL_DEPTH, _DEEPEST = 7, 16
+_USUAL_MOST_LINES, _MOST_LINES = 64, 80
+_WHOLE_GAME_LINES = 24
+_CHUNK = 1024
+_POSITIONS_A_GAME = 4
+_CAPTURE_WEIGHT = 0.25
+"""Left to chance, most positions would be in the middle of a capture."""
+_SOLVED_AT_ONCE = 32
+_QUICK_NODES = 50_000
+_TABLE_MB = 32
+_PROGRESS_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class _Settings:
+    size: tuple[int, int]
+    seed: int
+    most_lines_left: int
+    observation: Form
+    chain_features: bool
+
+
+def write_dataset(
+    path: AnyPath,
+    size: Size = 5,
+    players: int = 2,
+    *,
+    positions: int = 100_000,
+    seed: int = 0,
+    lines_left: int | None = None,
+    observation: Form = "planes",
+    chain_features: bool = False,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> None:
+    """Writes solved positions with at most `lines_left` lines left, none of them in the exam.
+
+    One seed gives one file, for any number of `jobs`. By default every core works.
+    """
+    check_two_players(players)
+    board = parse_size(size)
+    Observer(board, players, observation, chain_features)  # checks them
+    settings = _Settings(
+        size=board,
+        seed=whole_number("seed", seed, 0, 2**63 - 1),
+        most_lines_left=_most_lines_left(board, lines_left),
+        observation=observation,
+        chain_features=bool(chain_features),
+    )
+    positions = whole_number("positions", positions, 1, MAX_POSITIONS)
+    jobs = _cores() if jobs is None else whole_number("jobs", jobs, 1, MAX_JOBS)
+    if Path(path).suffix.lower() != ".npz":
+        raise SettingError(f"a data set is a NumPy archive, so its name must end in .npz: {path}")
+    check_writable(path)
+    about = {"format": FORMAT, "version": VERSION, "exam_suite_version": suite.VERSION}
+    about |= {"phase_names": PHASES, **asdict(settings)}
+    with contextlib.closing(_chunks(settings, positions, jobs, progress)) as chunks:
+        write_npz(path, positions, chunks, about)
+
+
+def _most_lines_left(size: tuple[int, int], asked: int | None) -> int:
+    lines, boxes = line_count(*size), size[0] * size[1]
+    if asked is None:
+        return lines if lines <= _WHOLE_GAME_LINES else min(boxes + _USUAL_DEPTH, _USUAL_MOST_LINES)
+    most, reach = (
+        min(whole_number("lines left", asked, 1), lines),
+        min(boxes + _DEEPEST, _MOST_LINES),
+    )
+    if most > reach:
+        raise SettingError(
+            f"positions with {most} lines left take too long to solve: "
+            f"on {size[0]}×{size[1]}, ask for at most {reach}"
+        )
+    return most
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _chunks(
+    settings: _Settings, positions: int, jobs: int, progress: Progress | None
+) -> Generator[Arrays, None, None]:
+    """Threads work only a little ahead of the writer, so memory stays flat."""
+    cancelled, own = threading.Event(), threading.local()
+    workers: list[_Worker] = []
+    running: deque[Future[Arrays]] = deque()
+
+    def work(first: int) -> Arrays:
+        if not hasattr(own, "worker"):
+            own.worker = _Worker(settings, cancelled)
+            workers.append(own.worker)
+        chunk: Arrays = own.worker.chunk(first, min(_CHUNK, positions - first))
+        return chunk
+
+    def oldest() -> Arrays:
+        while True:
+            is_done = wait_for(running[0], _PROGRESS_SECONDS).done()
+            if progress:
+                progress(sum(worker.solved for worker in workers), positions)
+            if is_done:
+                return running.popleft().result()
+
+    threads = ThreadPoolExecutor(jobs)
+    try:
+        for first in range(0, positions, _CHUNK):
+            running.append(threads.submit(work, first))
+            if len(running) >= 2 * jobs:
+                yield oldest()
+        while running:
+            yield oldest()
+    finally:
+        cancelled.set()
+        threads.shutdown(cancel_futures=True)
+
+
+class _Worker:
+    """One thread's agents and solver. A chunk depends only on the settings and its place."""
+
+    def __init__(self, settings: _Settings, cancelled: threading.Event) -> None:
+        self._settings, self._cancelled = settings, cancelled
+        rows, cols = settings.size
+        self._sampler = Sampler(settings.size, min(rows * cols + _USUAL_DEPTH, _USUAL_MOST_LINES))
+        self._solver = Solver(_TABLE_MB)
+        self.solved = 0
+
+    def chunk(self, first: int, count: int) -> Arrays:
+        settings = self._settings
+        batch, games = self._sample(np.random.default_rng([settings.seed, first]), count)
+        masks, line_values = batch.masks(), self._solve(batch)
+        is_drawn = np.arange(batch.line_count) < (batch.line_count - batch.lines_left)[:, None]
+        return {
+            "observations": batch.observe(settings.observation, settings.chain_features),
+            "masks": masks,
+            "line_values": line_values,
+            "values": line_values.max(axis=1),
+            "scores": np.where(batch.to_move[:, None], batch.scores[:, ::-1], batch.scores),
+            "to_move": batch.to_move.astype(np.int8),
+            "phases": phases(settings.size, masks),
+            "moves": np.where(is_drawn, batch.moves, np.int16(NO_MOVE)),
+            "games": first + games,
+        }
+
+    def _sample(self, rng: np.random.Generator, count: int) -> tuple[Batch, Array]:
+        """Positions in a random order, and the number of the game that each came from."""
+        size, most = self._settings.size, self._settings.most_lines_left
+        # At most a quarter of a game's positions, which leaves plenty that are not in the exam.
+        games = self._sampler.play(-(-count // np.clip(most // 4, 1, _POSITIONS_A_GAME)), rng)
+        masks = games.masks(most)
+        weights = np.where((line_effects(size, masks) == CAPTURES).any(axis=-1), _CAPTURE_WEIGHT, 1)
+        weights[suite.masks_in_exam(size, masks)] = 0
+        picked, plies = np.divmod(weighted_order(weights.ravel(), rng)[:count], most)
+        return batch_after(size, games.moves[picked], line_count(*size) - most + plies), picked
+
+    def _solve(self, batch: Batch) -> Array:
+        """In short spells, so that progress shows and Ctrl-C is heard. The table keeps the work."""
+        values = np.empty((len(batch), batch.line_count), np.int16)
+        order = np.argsort(batch.lines_left, kind="stable")
+        for games in np.split(order, range(_SOLVED_AT_ONCE, len(order), _SOLVED_AT_ONCE)):
+            for game in self._try(batch, games, _QUICK_NODES, values):
+                nodes = _SOLVED_AT_ONCE * _QUICK_NODES
+                while len(self._try(batch, game[None], nodes, values)):
+                    nodes += nodes // 8
+        return values
+
+    def _try(self, batch: Batch, games: Array, nodes: int, values: Array) -> Array:
+        """Fills in the values of some games, and returns those that need more nodes."""
+        if self._cancelled.is_set():
+            raise CancelledError
+        solved, values[games] = self._solver.line_values_batch(batch, games, nodes)
+        self.solved += int(solved.sum())
+        unsolved: Array = games[~solved]
+        return unsolved
