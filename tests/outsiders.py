@@ -159,9 +159,10 @@ def assert_all_gone(pid_file):
 
 
 def untimed(results):
-    """A tournament's results, as a dictionary, without the part that no two runs share."""
+    """A tournament's results, as a dictionary, without the times and what tells who played."""
     found = results if isinstance(results, dict) else results.to_dict()
     for standing in found["standings"].values():
         del standing["seconds_per_move"]
     del found["release"]
+    found.pop("fingerprints", None)
     return found

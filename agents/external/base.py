@@ -3,7 +3,8 @@
 import re
 import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from dab_agents.agent import Agent
@@ -44,6 +45,8 @@ class ExternalAgent(Agent, ABC):
 
     is_batched = False
     """Whether it gains by being asked about many games at once."""
+    files: Sequence[Path] = ()
+    """The files that decide how it plays, as far as they are known."""
 
     def __init__(self, name: str, seed: int | None = None) -> None:
         super().__init__(seed)

@@ -106,6 +106,8 @@ class Engine(ProgramAgent):
             is_ours = Path(words[0]).stem == "dab" or "dab_app" in words
             startup = _COMPILING_SECONDS if is_ours else STARTUP_SECONDS
         super().__init__(f"engine:{command}", words, seconds, startup, seed)
+        # The program, and its script if it is an interpreter. Later words may be files it writes.
+        self.files = [Path(word) for word in words[:2] if os.path.isfile(word)]  # noqa: PTH113
 
     def answer(self, game: Game, seed: int) -> int:
         answer = self._ask_in_time(format_request(game, self.seconds))

@@ -30,6 +30,23 @@ def load_object(target: str) -> Any:
         ) from None
 
 
+def source_files(target: str, with_neighbours: bool = False) -> list[Path]:
+    """The file of a target that has been loaded, and those imported so far from its folder."""
+    module = _import(target.rpartition(":")[0].strip())
+    own = _import_folder(module)
+    modules = [module, *(sys.modules.copy().values() if with_neighbours else ())]
+    return [Path(str(each.__file__)) for each in modules if own and _import_folder(each) == own]
+
+
+def _import_folder(module: ModuleType) -> Path | None:
+    """The entry of the import path that a user's module was found in."""
+    file, name = (getattr(module, "__dict__", {}).get(key) for key in ("__file__", "__name__"))
+    if not isinstance(file, str) or str(name).startswith("dab_"):
+        return None
+    depth = str(name).count(".") + (Path(file).stem == "__init__")
+    return Path(*Path(file).parts[: -1 - depth])
+
+
 def absolute_target(target: str) -> str:
     """`target`, with a file named so that it is found from any folder."""
     module, _, attribute = (part.strip() for part in target.rpartition(":"))

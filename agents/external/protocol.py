@@ -25,7 +25,21 @@ class Request(NamedTuple):
 def format_request(game: Game, seconds: float) -> str:
     """The request for a line in `game`."""
     time = f"{seconds:.6f}".rstrip("0").rstrip(".")
-    return " ".join(map(str, ["move", *game.size, game.players, time, *game.moves]))
+    return " ".join(map(str, ["move", *game.size, game.players, time, *as_moves(game)]))
+
+
+def as_moves(game: Game) -> list[int]:
+    """Moves from the empty board that reach the position. The protocol knows no set-ups."""
+    if (start := game.start) is None:
+        return game.moves
+    set_up = Game.from_position(start)
+    lines: list[int] = (set_up.mask() == 0).nonzero()[0].tolist()
+    if Game(game.size, game.players, lines) != set_up:
+        raise SettingError(
+            "an engine is told only moves, and drawing this set-up's lines in turn gives other "
+            "owners or another mover: choose another start, or use a py: agent"
+        )
+    return [*lines, *game.moves]
 
 
 def parse_request(text: str) -> Request:

@@ -3,6 +3,7 @@
 import contextlib
 import reprlib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from dab_agents.external.loading import (
     as_setting_error,
     describe_error,
     load_object,
+    source_files,
 )
 from dab_agents.external.seeding import held_generators, seeded
 from dab_env._internal.jit import Array
@@ -25,6 +27,7 @@ from dab_env.game import Game
 from dab_env.geometry import Size
 
 _GLOBAL_GENERATORS = Lock()
+_MODEL_FILES = (".ckpt", ".npy", ".npz", ".onnx", ".pkl", ".pt", ".pth", ".safetensors", ".zip")
 
 
 class ObjectAgent(ExternalAgent):
@@ -109,6 +112,8 @@ class PythonAgent(ObjectAgent):
     ) -> None:
         own_seed = int(generator(None).integers(2**31)) if seed is None else seed
         super().__init__(_make(target, options or {}, own_seed), f"py:{target}", seed)
+        paths = (Path(text) for text in (options or {}).values() if text.endswith(_MODEL_FILES))
+        self.files = [*source_files(target), *(path.expanduser() for path in paths)]
         self._recipe = absolute_target(target), None, None, own_seed, options
 
     def __reduce__(self) -> tuple[Any, ...]:

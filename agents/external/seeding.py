@@ -1,34 +1,19 @@
 """Making someone else's agent repeatable, by seeding the random generators that it can reach."""
 
 import contextlib
-import inspect
-import itertools
 import random
 import sys
 from collections.abc import Iterator, Sequence
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-_DEPTH = 3
-_WIDTH = 200
+from dab_agents.external.held import held_values
 
 
 def held_generators(agent: Any) -> list[Any]:
-    """The generators among an agent's attributes, theirs, and the variables that it plays with."""
-    level = [agent]
-    for method in ("choose", "choose_batch"):
-        with contextlib.suppress(AttributeError, TypeError, ValueError):
-            variables = inspect.getclosurevars(getattr(agent, method))
-            level += [*variables.nonlocals.values(), *variables.globals.values()]
-    found: dict[int, Any] = {}
-    for _ in range(_DEPTH + 1):
-        found |= {id(value): value for value in level if _is_generator(value)}
-        holders = (value for value in level if not isinstance(value, ModuleType | type))
-        attributes = (part for value in holders for part in getattr(value, "__dict__", {}).values())
-        level = list(itertools.islice(attributes, _WIDTH))
-    return list(found.values())
+    """The random generators that an agent holds, each once."""
+    return list({id(each): each for each in held_values(agent) if _is_generator(each)}.values())
 
 
 def _is_generator(value: Any) -> bool:

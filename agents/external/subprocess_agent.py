@@ -15,12 +15,13 @@ import numpy as np
 from dab_agents.external.base import Forfeit, SomeForfeited
 from dab_agents.external.child_process import LONGEST_REASON, parent_pipes, python_command
 from dab_agents.external.engine import STARTUP_SECONDS, ProgramAgent
+from dab_agents.external.loading import source_files
 from dab_agents.external.python import PythonAgent
+from dab_agents.fingerprint import CHANGED, fingerprint
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch, batch_records
 from dab_env.errors import DabError, SettingError
 from dab_env.game import Game
-from dab_env.geometry import Size
 
 _LEAST_LOADING_SECONDS = 60
 
@@ -33,7 +34,7 @@ class SubprocessAgent(ProgramAgent):
 
     def __init__(
         self,
-        size: Size,
+        size: tuple[int, int],
         players: int,
         target: str = "",
         seconds: float = 5,
@@ -45,7 +46,7 @@ class SubprocessAgent(ProgramAgent):
         super().__init__(f"py:{target}", command, seconds, startup, seed)
         self._loading_seconds = max(self.startup, _LEAST_LOADING_SECONDS)
         try:
-            self._load()
+            self.fingerprint = self._load()
         except Forfeit as failure:
             raise SettingError(f"cannot load {self.name}: {failure.reason}") from None
 
@@ -64,8 +65,8 @@ class SubprocessAgent(ProgramAgent):
         lines[:] = self._lines(batch, games, seeds.tolist())
 
     def _lines(self, batch: Batch, games: Array, seeds: list[int]) -> Array:
-        if self._child is None:
-            self._load()
+        if self._child is None and self._load() != self.fingerprint:
+            warnings.warn(f"{self.name} {CHANGED}", stacklevel=1)
         states = base64.b64encode(batch_records(batch.take(games))[1].view(np.uint8).data).decode()
         answer = json.loads(self._ask_in_time(json.dumps([states, seeds])))
         if "reason" in answer:
@@ -75,16 +76,21 @@ class SubprocessAgent(ProgramAgent):
             raise SomeForfeited(self.name, lines, dict(answer["reasons"]))
         return lines
 
-    def _load(self) -> None:
+    def _load(self) -> str:
+        """Starts the process, and returns the agent's fingerprint."""
         answer = json.loads(self._ask("load", self._loading_seconds))
         if "reason" in answer:
             self._kill()
             raise Forfeit(self.name, answer["reason"])
         self.is_batched = answer["is_batched"]
+        return str(answer["fingerprint"])
 
 
-def host(target: str, options: Mapping[str, str], seed: int, size: Size, players: int) -> None:
+def host(
+    target: str, options: Mapping[str, str], seed: int, board: list[int], players: int
+) -> None:
     """The other end."""
+    size = board[0], board[1]
     requests, answers = parent_pipes()
     requests.readline()
     try:
@@ -93,7 +99,10 @@ def host(target: str, options: Mapping[str, str], seed: int, size: Size, players
     except DabError as error:
         print(json.dumps({"reason": str(error)}), file=answers)
         return
-    print(json.dumps({"is_batched": agent.is_batched}), file=answers)
+    # This process has imported nothing else, so what came from that folder is the agent's.
+    agent.files = [*agent.files, *source_files(target, with_neighbours=True)]
+    ready = {"is_batched": agent.is_batched, "fingerprint": fingerprint(agent, size, players)}
+    print(json.dumps(ready), file=answers)
     with agent:
         for states, seeds in map(json.loads, requests):
             batch = Batch(len(seeds), size, players)

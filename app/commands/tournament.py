@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,6 +51,10 @@ class Flags:
     """Random safe lines that start each game; 0 for none. (default: a twelfth of the lines)"""
     gauntlet: Switch = False
     """Only the first agent meets each of the others, which fill the other seats."""
+    panel: Annotated[tuple[str, ...], NO_DEFAULT, tyro.conf.arg(metavar="AGENT ...")] = ()
+    """Each agent meets each of these and no other, so up to 500 can be rated. Give it last."""
+    start: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="START")] = None
+    """Begin every game from swedish, icelandic, or a position's text."""
     sequential: Switch = False
     """Stop once one of two agents is shown stronger, or after --games (by default 10,000)."""
     mistakes: Switch = False
@@ -90,17 +94,23 @@ def main(arguments: Sequence[str]) -> None:
                 progress=progress,
             )
         _publish(results, flags)
+    if results.forfeited_games == results.games:
+        raise DabError("every game was forfeited: the report gives the causes")
 
 
 def _settings(flags: Flags) -> dict[str, Any]:
     """What the flags say, over what the journal says if one is resumed."""
     from dab_arena.tournaments.play.journal import read_plan
     from dab_arena.tournaments.schedule.plan import Plan
+    from dab_env.positions import parse_position
 
-    given = {field.name: getattr(flags, field.name) for field in fields(Plan)}
-    unset = Flags()
-    settings = {key: value for key, value in given.items() if value is not getattr(unset, key)}
-    return (asdict(read_plan(flags.resume)) if flags.resume else {}) | settings
+    unset = vars(Flags())
+    given = {field.name: getattr(flags, field.name, None) for field in fields(Plan)}
+    settings = {key: value for key, value in given.items() if value is not unset.get(key)}
+    if flags.start and ":" in flags.start:
+        position = parse_position(flags.start)
+        settings = {"size": position.size, "players": position.players} | settings
+    return (read_plan(flags.resume).settings if flags.resume else {}) | settings
 
 
 def _check_files(flags: Flags) -> None:

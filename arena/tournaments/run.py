@@ -1,20 +1,22 @@
 """The two calls that play a tournament."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Callable
 from typing import TypeAlias
 
 from dab_agents.external.protocol import check_seconds
 from dab_agents.names import Player, display_name
-from dab_arena.tournaments.play.journal import Journal, check_journal
+from dab_arena.tournaments.play.journal import Journal, plan_for_journal
 from dab_arena.tournaments.play.records import RecordFolder
 from dab_arena.tournaments.play.workers import WorkerPool
 from dab_arena.tournaments.results.summary import Results, Standing
 from dab_arena.tournaments.results.tally import Tally
-from dab_arena.tournaments.schedule.entrants import Entrant, name_entrants
+from dab_arena.tournaments.schedule.entrants import Entrants, name_entrants
 from dab_arena.tournaments.schedule.plan import make_plan
 from dab_env._internal.files import AnyPath
 from dab_env.errors import whole_number
+from dab_env.game import Game
 from dab_env.geometry import Size
 
 MAX_JOBS = 256
@@ -23,7 +25,7 @@ Progress: TypeAlias = Callable[[int, int], object]
 
 
 def run_tournament(
-    agents: Iterable[Entrant] | Mapping[str, Player],
+    agents: Entrants,
     *,
     size: Size = 5,
     players: int = 2,
@@ -38,11 +40,13 @@ def run_tournament(
     journal: AnyPath | None = None,
     records: AnyPath | None = None,
     progress: Progress | None = None,
+    panel: Entrants = (),
+    start: str | Game | None = None,
 ) -> Results:
-    """Plays a round robin, or a gauntlet, and returns the results.
+    """Plays a round robin, a gauntlet, or each agent against a panel, and returns the results.
 
     Args:
-        agents: Names, objects with `choose(game)`, or `(name to list it under, either)` pairs.
+        agents: Names, objects that can play, or `(name to list it under, either)` pairs.
             One may repeat, to hold several seats.
         size: Boxes a side, or rows and columns.
         players: Seats in each game.
@@ -58,15 +62,30 @@ def run_tournament(
         journal: A file that takes the games as they finish. If it holds some, they are kept.
         records: A folder that takes a record of each game.
         progress: Called with the games finished and the games in all.
+        panel: Opponents, given as `agents` are. Each agent meets each of these, and no other.
+        start: A set-up for every game: "swedish", "icelandic", a position's text or a game. A
+            position has no opening by default.
     """
     names, entered = name_entrants(agents)
+    panel, entered = name_entrants(panel, entered)
     seconds = None if seconds is None else check_seconds("seconds", seconds)
     plan = make_plan(
-        names, size, players, games, seed, opening, gauntlet, sequential, mistakes, seconds
+        names,
+        size,
+        players,
+        games,
+        seed,
+        opening,
+        gauntlet,
+        sequential,
+        mistakes,
+        seconds,
+        panel,
+        start,
     )
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
     if journal is not None:
-        check_journal(journal)
+        plan = plan_for_journal(journal, plan)
     folder = None if records is None else RecordFolder(records, plan)
     tally = Tally(plan)
 
@@ -78,7 +97,8 @@ def run_tournament(
         workers = WorkerPool(plan, entered, jobs, stack)
         log = None
         if journal is not None:
-            log = stack.enter_context(contextlib.closing(Journal(journal, plan)))
+            log = Journal(journal, plan, workers.fingerprints)
+            stack.callback(log.close)
             for played in log.replay():
                 tally.add(played)
                 if folder:
@@ -94,7 +114,7 @@ def run_tournament(
             if folder:
                 folder.write(counted)
             report()
-    return tally.results()
+    return tally.results(workers.fingerprints)
 
 
 def evaluate(
@@ -107,10 +127,11 @@ def evaluate(
     seed: int = 0,
     opening: int | None = None,
     jobs: int = 1,
+    start: str | Game | None = None,
 ) -> Standing:
     """How `agent` does when `against` holds every other seat. Its rating is the gap to `against`.
 
-    The settings are those of `run_tournament`.
+    The settings are those of `run_tournament`. It warns if either side forfeits a game.
     """
     name = f"the agent {display_name(agent)}"
     results = run_tournament(
@@ -122,5 +143,10 @@ def evaluate(
         opening=opening,
         gauntlet=True,
         jobs=jobs,
+        start=start,
     )
+    if results.forfeits:
+        from dab_arena.tournaments.results.report import forfeits_text
+
+        warnings.warn(forfeits_text(results), stacklevel=2)
     return results.standings[name]

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -14,6 +15,7 @@ from dab_env.errors import SettingError
 AnyPath: TypeAlias = str | os.PathLike[str]
 
 _STANDARD_STREAMS = {Path("/dev/stdout"): 1, Path("/dev/stderr"): 2}
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 1, 2, 2) if os.name == "nt" else ()
 
 
 def write_atomically(path: AnyPath, content: str | bytes) -> None:
@@ -45,7 +47,7 @@ def atomic_file(path: AnyPath) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         with contextlib.suppress(OSError):
             shutil.copymode(target, draft)
-        draft.replace(target)
+        _replace(draft, target)
     except OSError as error:
         if error.strerror and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
@@ -73,6 +75,16 @@ def check_writable(path: AnyPath, overwrite: bool = True) -> None:
         draft.unlink()
     except OSError as error:
         raise SettingError(f"cannot write {path} ({error.strerror}): choose another path") from None
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while a reader, such as a virus scanner, has the file open."""
+    for pause in _PAUSES:
+        with contextlib.suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(pause)
+    draft.replace(target)
 
 
 def _is_stream(path: Path) -> bool:

@@ -75,6 +75,7 @@ def test_a_copy_of_an_environment_has_all_its_opponents(make, duplicate):
     twin.close()
 
 
+@pytest.mark.slow
 def test_a_named_agent_is_unpickled_in_another_process_and_folder(tmp_path, monkeypatch):
     (tmp_path / "far_away.py").write_text("class A:\n    def choose(self, game): return 5\n")
     monkeypatch.chdir(tmp_path)

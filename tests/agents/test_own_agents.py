@@ -5,7 +5,7 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
-from outsiders import First, FirstInBatches, FirstSubclass, Fussy, python_agent, untimed
+from outsiders import First, FirstInBatches, FirstSubclass, Fussy, OneAtATime, python_agent, untimed
 
 from dab_agents import Agent, make_agent
 from dab_agents.external import Forfeit
@@ -83,9 +83,9 @@ def test_a_forfeit_from_any_agent_is_ruled_on():
     assert [each.reason for each in results.forfeits] == ["has no network"] * 6
 
 
-@pytest.mark.parametrize("factory", ["OneAtATime", "OneAtATimeInside"])
-def test_a_fault_that_only_batches_show_is_reported(factory):
-    results = run_tournament([python_agent(factory), "easy"], size=2, games=20)
+@pytest.mark.parametrize("agent", [OneAtATime(), pytest.param(python_agent("OneAtATimeInside"), marks=pytest.mark.slow)])
+def test_a_fault_that_only_batches_show_is_reported(agent):
+    results = run_tournament([agent, "easy"], size=2, games=20)
     assert results.forfeits
     assert all("in none of them alone" in each.reason for each in results.forfeits)
 
@@ -146,6 +146,7 @@ def test_names_that_run_code_are_known():
     assert not any(map(runs_code, ["hard", "ppo:runs/py:1", "expert:network=off", "python", ""]))
 
 
+@pytest.mark.slow
 def test_an_agent_has_time_to_close(tmp_path):
     run_tournament([f"{python_agent('Saving')},path={tmp_path}/saved", "easy"], size=1, games=2)
     assert (tmp_path / "saved").exists()

@@ -66,6 +66,23 @@ def test_a_mistake_gets_one_line_and_changes_nothing(arguments, message, tmp_pat
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"notes": "mine"}
 
 
+def test_it_fails_when_no_game_was_really_played(tmp_path, capsys):
+    dead = [shell_engine(f"exit {status}") for status in (1, 2)]
+    assert main(["tournament", *dead, "--games=2", "--json=r.json"]) == 2
+    printed = capsys.readouterr()
+    assert printed.out.startswith("Every game was forfeited") and "exit status 2" in printed.out
+    assert json.loads((tmp_path / "r.json").read_text())["forfeited_games"] == 2
+
+
+def test_a_panel_and_a_position_are_kept_in_the_journal(capsys):
+    start = "1x2:3:1010110:0.:1"
+    assert tournament(f"easy random --panel medium hard --start {start} --journal kept") == 0
+    report = capsys.readouterr().out
+    assert report.startswith("804 games") and start in report
+    assert tournament("--resume kept") == 0
+    assert capsys.readouterr().out == report
+
+
 def test_resume_takes_the_journals_settings(capsys):
     assert tournament("easy medium --size 2 --games 6 --seed 300 --journal kept") == 0
     report = capsys.readouterr().out

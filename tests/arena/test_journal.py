@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from outsiders import Answering, untimed
 
+from dab_agents import make_agent
+from dab_agents.ppo.shipped import shipped_path, shipped_weights
 from dab_arena import run_tournament
 from dab_env import FormatError, SettingError
 
@@ -65,7 +67,7 @@ def test_a_decided_test_plays_no_more(tmp_path):
     [
         (lambda lines: [b"my notes\n"], "not a tournament's journal"),
         (lambda lines: [b"[" * 100_000], "not a tournament's journal"),
-        (lambda lines: [lines[0].replace(b'"version": 1', b'"version": 2')], "newer release"),
+        (lambda lines: [lines[0].replace(b'"version": 2', b'"version": 3')], "newer release"),
         (lambda lines: [*lines[:2], *lines[1:]], "damaged at line 3"),
         (lambda lines: [lines[0], b"\0\xff\n", *lines[1:]], "damaged at line 2"),
         (lambda lines: [lines[0], b"[]\n"], "damaged at line 2"),
@@ -101,6 +103,86 @@ def test_format_1_still_opens_and_gives_the_same_results(tmp_path):
     found = play(shutil.copy(FIXTURES / "journal-1.jsonl", tmp_path), games=4)
     stored = (FIXTURES / "results-1.json").read_text()
     assert_contains(found, untimed(json.loads(stored)))
+
+
+def test_format_1_goes_on_with_the_openings_that_it_began_with(tmp_path):
+    journal = tmp_path / "journal"
+    journal.write_text((FIXTURES / "journal-1.jsonl").read_text().splitlines()[0])
+    stored = (FIXTURES / "results-1.json").read_text()
+    assert_contains(play(journal, games=4), untimed(json.loads(stored)))
+
+
+def test_format_2_still_opens(tmp_path):
+    journal = shutil.copy(FIXTURES / "journal-2.jsonl", tmp_path)
+    settings = {"size": (2, 3), "games": 4, "panel": ["medium"], "start": "icelandic"}
+    results = run_tournament(["easy", "random"], journal=journal, **settings)
+    assert Path(journal).read_bytes() == (FIXTURES / "journal-2.jsonl").read_bytes()
+    assert results.games == 8
+
+
+def swap_network(folder, _):
+    shutil.copy(shipped_path((5, 5), 2), folder / "net.safetensors")
+
+
+def edit(name):
+    def change(folder, _):
+        (folder / name).write_text((folder / name).read_text() + "# another\n")
+
+    return change
+
+
+def swap_shipped(_, monkeypatch):
+    other = shipped_weights((5, 5), 2)
+    monkeypatch.setattr("dab_agents.fingerprint.shipped_weights", lambda *_: other)
+
+
+@pytest.mark.parametrize(
+    ("agent", "change"),
+    [
+        (lambda: "ppo:net.safetensors", swap_network),
+        (lambda: "expert:nodes=1,network=net.safetensors", swap_network),
+        (lambda: make_agent("ppo:net.safetensors"), swap_network),
+        (lambda: "ppo", swap_shipped),
+        (lambda: "engine:sh engine.sh", edit("engine.sh")),
+        pytest.param(lambda: "py:mine.py:A", edit("helper.py"), marks=pytest.mark.slow),
+        pytest.param(lambda: "py:mine:A", edit("mine.py"), marks=pytest.mark.slow),
+        pytest.param(lambda: "py:mine:wrapped", swap_network, marks=pytest.mark.slow),
+    ],
+)
+def test_a_changed_entrant_is_refused_by_name(agent, change, tmp_path, monkeypatch):
+    def resume():
+        return run_tournament({"it": agent(), "easy": "easy"}, size=1, games=2, journal="journal")
+
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(shipped_path((3, 3), 2), "net.safetensors")
+    Path("engine.sh").write_text("exit\n")
+    Path("helper.py").write_text("class A:\n    def choose(self, game): return 0\n")
+    Path("mine.py").write_text(
+        "from helper import A\nfrom dab_agents import make_agent\n"
+        "def wrapped(): return make_agent('ppo:net.safetensors')\n"
+    )
+    first, kept = resume().fingerprints, Path("journal").read_bytes()
+    assert first["it"] and first["easy"] is None
+    assert resume().fingerprints == first
+    change(tmp_path, monkeypatch)
+    with pytest.raises(SettingError, match=r"^it had other weights or code"):
+        resume()
+    assert Path("journal").read_bytes() == kept
+
+
+@pytest.mark.slow
+def test_a_torch_modules_weights_are_fingerprinted():
+    import torch
+
+    def found():
+        return run_tournament({"it": agent, "easy": "easy"}, size=1, games=2).fingerprints["it"]
+
+    agent = Answering(lambda game: game.legal_moves()[0])
+    agent.net = torch.nn.Sequential(torch.nn.Linear(2, 2).bfloat16(), torch.nn.BatchNorm1d(2))
+    first = found()
+    assert found() == first
+    agent.net[0].weight.data += 1
+    assert found() != first
 
 
 def assert_contains(found, stored):

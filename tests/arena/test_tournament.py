@@ -1,7 +1,9 @@
 import csv
 import json
+import re
 import sys
 from collections import Counter
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -16,9 +18,11 @@ from outsiders import (
 )
 
 from dab_agents import make_agent
+from dab_agents.heuristic.simple import Easy
 from dab_agents.solver import solve
 from dab_arena import evaluate, run_tournament
 from dab_env import Game, SettingError
+from dab_env.records import read_record
 
 
 def recorded(folder, size, players):
@@ -43,6 +47,65 @@ def test_line_ups():
         "easy medium medium",
         "easy random random",
     ]
+    assert lineups("easy random", panel=["medium", "easy"]) == [
+        "easy medium",
+        "random medium",
+        "easy random",
+    ]
+
+
+@pytest.mark.parametrize("kind", [{}, {"gauntlet": True}, {"panel": ["hard"]}])
+def test_every_line_up_gets_the_same_openings(kind, tmp_path):
+    run_tournament(["easy", "medium", "random"], games=6, records=tmp_path, **kind)
+    openings = [tuple(game.moves[:5]) for _, game in recorded(tmp_path, 5, 2)]
+    assert len(set(openings)) == 3
+    assert openings[6:] == openings[:-6]
+
+
+def test_many_agents_face_a_panel_and_few_are_loaded_at_once(monkeypatch):
+    loaded, most = set(), []
+    monkeypatch.setattr(Easy, "check", lambda it, *_: most.append(loaded.add(it) or len(loaded)))
+    monkeypatch.setattr(Easy, "close", lambda it: loaded.remove(it))
+    snapshots = {f"step {number}": "easy" for number in range(40)}
+    one, two = (
+        run_tournament(snapshots, panel=["random", "medium"], size=2, games=6, jobs=jobs)
+        for jobs in (1, 2)
+    )
+    assert max(most) <= 2 and not loaded
+    assert untimed(one) == untimed(two)
+    assert (one.games, one.anchor) == (40 * 2 * 6, "medium")
+    assert set(one.cross_table["step 7"]) == {"random", "medium"}
+    assert max(map(len, str(one).splitlines())) <= 80
+
+
+@pytest.mark.xfail(reason="records do not hold set-ups yet")
+@pytest.mark.parametrize("start", ["Swedish", "icelandic", "2x3:2:10010000011000000:1.....:1"])
+def test_a_set_up_reaches_agents_records_mistakes_and_the_journal(start, tmp_path):
+    def play(first, **files):
+        agents = {"first": first, "exact": "exact"}
+        return run_tournament(agents, size=(2, 3), games=6, start=start, mistakes=True, **files)
+
+    results = play(First(), records=tmp_path / "games", journal=tmp_path / "journal")
+    games = [read_record(path).game for path in (tmp_path / "games").iterdir()]
+    assert {game.start for game in games} == {Game((2, 3), start=start).start}
+    assert all(game.over for game in games)
+    phases = [phase for each in results.standings.values() for phase in each.mistakes.values()]
+    opened = 6 * results.settings["opening"]
+    assert sum(phase.solved for phase in phases) == sum(len(game.moves) for game in games) - opened
+    assert not any(phase.mistakes for phase in results.standings["exact"].mistakes.values())
+    assert play(First(), journal=tmp_path / "journal") == results
+    if ":" in start:
+        assert untimed(play(python_agent("First")))["standings"] == untimed(results)["standings"]
+
+
+def test_an_engine_gets_a_set_up_as_moves_or_is_refused():
+    def play(first, **settings):
+        return untimed(run_tournament({"a": first, "b": "easy"}, games=4, **settings))
+
+    swedish = {"size": 2, "start": "swedish"}
+    assert play(FIRST_LINE_ENGINE, **swedish) == play(First(), **swedish)
+    with pytest.raises(SettingError, match="told only moves"):
+        play(FIRST_LINE_ENGINE, size=(2, 3), start="icelandic")
 
 
 @pytest.mark.parametrize(
@@ -136,7 +199,12 @@ def test_a_subclass_plays_by_its_own_choose():
         def choose(self, game):
             return None
 
-    assert evaluate(Resigning(), games=4).forfeits == 4
+    with pytest.warns(
+        UserWarning, match="agent Resigning forfeited 4 of 4 games:\\s+answered None"
+    ):
+        assert evaluate(Resigning(), games=4).forfeits == 4
+    with pytest.warns(UserWarning, match="opponent Resigning forfeited"):
+        evaluate("easy", Resigning(), games=4)
 
 
 def test_evaluate_keeps_an_agent_apart_from_its_twins():
@@ -188,6 +256,7 @@ def test_a_failing_object_forfeits_and_the_rest_play_on(answer, reason):
     assert (bad.forfeits, bad.wins, bad.margin) == (60, 0, None)
     assert results.games == 90 and results.standings["easy"].forfeits == 0
     assert len(results.forfeits) == 20 and reason in results.forfeits[0].reason
+    assert re.search(r"Forfeits +Elo.*\nbad +60 +0.0% +\S+ to \S+ +60 ", str(results), re.S)
     assert "bad forfeited 60 of 60 games" in str(results) and reason in str(results)
 
 
@@ -215,9 +284,16 @@ def test_a_python_agent_may_raise_die_hang_or_cheat():
 
 
 def test_names_stay_text_in_every_output(tmp_path):
-    names = ["=1+1", "[/red]\x1b[2J", '$\\x$, "é"', "007"]
+    names = ["=1+1", "[/red]\x1b[2J", '$\\x$, "é"', "007", "<script>"]
     results = run_tournament(dict.fromkeys(names, "easy"), size=2, games=4)
     assert "[/red]\\x1b[2J" in str(results)
+
+    for shown in (results, results.standings):
+        page = ElementTree.fromstring(shown._repr_html_())
+        assert {"<script>", '$\\x$, "é"'} < {cell.text for cell in page.iter("td")}
+    assert (
+        f"{results.standings['007'].win_rate.value:.1%}" in results.standings["007"]._repr_html_()
+    )
 
     results.save_csv(tmp_path / "results.csv")
     with (tmp_path / "results.csv").open(encoding="utf-8-sig", newline="") as file:
@@ -243,6 +319,12 @@ def test_names_stay_text_in_every_output(tmp_path):
         (["easy", python_agent("broken")], {}, "no weights"),
         ([("a", "easy"), ("a", "medium")], {}, "two agents are called 'a'"),
         (["easy"] * 33, {}, "at most 32 agents"),
+        (["easy"] * 501, {"panel": ["hard"]}, "500 against a panel"),
+        ([], {"panel": ["hard"]}, "name the agents to rate"),
+        (["easy"], {"panel": "hard"}, "give a list of agents"),
+        (["easy", "medium"], {"panel": ["hard"], "gauntlet": True}, "one or the other"),
+        (["easy", "medium"], {"start": "danish"}, "start must be"),
+        (["easy", "medium"], {"size": 1, "start": "1x1:2:1111:0:0"}, "finished game"),
         ({str(n): "easy" for n in range(20)}, {"players": 4}, "4,845 line-ups"),
         (["easy", "medium"], {"games": 0}, "games must be"),
         (["easy", "medium"], {"seed": -1}, "seed must be"),

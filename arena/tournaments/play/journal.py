@@ -1,7 +1,7 @@
 """A tournament's games on disk as they finish, so that it can be resumed.
 
-The file is JSON Lines: the settings, and then a line for each run of blocks. A line counts only
-once it is whole, so a crash loses at most the games that were still being played.
+The file is JSON Lines: the settings and the agents' fingerprints, and then a line for each run of
+blocks. A line counts only once it is whole, so a crash loses at most the games being played.
 """
 
 import base64
@@ -9,10 +9,10 @@ import contextlib
 import io
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -21,41 +21,45 @@ from dab_arena.tournaments.play.played import NO_MOVE, Forfeited, Played
 from dab_arena.tournaments.schedule.plan import Plan, make_plan
 from dab_env._internal.files import AnyPath, check_writable
 from dab_env._internal.locking import exclusive
-from dab_env.batch import Batch
 from dab_env.errors import FormatError, SettingError
 
 FORMAT = "dots-and-boxes tournament journal"
-VERSION = 1
+VERSION = 2
 
 _LONGEST_LINE = 2**25
 _MOVE = np.dtype("<i2")
 _DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError)
 
+Fingerprints: TypeAlias = Mapping[str, str | None]
 
-def check_journal(path: AnyPath) -> None:
-    """Refuses a path that cannot be a journal, without making the file."""
+
+def plan_for_journal(path: AnyPath, plan: Plan) -> Plan:
+    """`plan`, with the openings that the journal began with. Refuses a path that cannot be one."""
     check_writable(path)
     if Path(path).is_file() and Path(path).stat().st_size:
-        read_plan(path)
+        return replace(plan, shares_openings=read_plan(path).shares_openings)
+    return plan
 
 
 def read_plan(path: AnyPath) -> Plan:
     """The settings of the tournament in a journal."""
     try:
         with Path(path).open("rb") as file:
-            return _read_header(file, path)
+            return _read_header(file, path)[0]
     except OSError as error:
         remedy = "name the journal of an earlier tournament"
         raise SettingError(f"cannot resume from {path} ({error.strerror}): {remedy}") from None
 
 
-def _read_header(file: BinaryIO, path: AnyPath) -> Plan:
+def _read_header(file: BinaryIO, path: AnyPath) -> tuple[Plan, Fingerprints]:
     try:
         header = json.loads(file.readline(_LONGEST_LINE))
         if header["format"] != FORMAT:
             raise ValueError(header["format"])
+        if header["version"] == 1:
+            return replace(make_plan(**header["settings"]), shares_openings=False), {}
         if header["version"] <= VERSION:
-            return make_plan(**header["settings"])
+            return make_plan(**header["settings"]), dict(header["fingerprints"])
     except _DAMAGE:
         raise FormatError(
             f"{path} is not a tournament's journal, or is damaged: name another file"
@@ -64,9 +68,9 @@ def _read_header(file: BinaryIO, path: AnyPath) -> Plan:
 
 
 class Journal:
-    """Starts a journal, or takes up one with the same plan. Only one tournament can hold it."""
+    """Starts a journal, or takes up one with the same plan and agents. It has one holder."""
 
-    def __init__(self, path: AnyPath, plan: Plan) -> None:
+    def __init__(self, path: AnyPath, plan: Plan, fingerprints: Fingerprints) -> None:
         self._path, self._plan = path, plan
         target = Path(path).resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -77,7 +81,7 @@ class Journal:
             if os.name == "posix":  # elsewhere filelock removes it
                 stack.callback(lock_file.unlink, missing_ok=True)
             self._file = stack.enter_context(target.open("a+b"))
-            self._start()
+            self._start(fingerprints)
             self._stack = stack.pop_all()
 
     def replay(self) -> Iterator[Played]:
@@ -120,18 +124,27 @@ class Journal:
         with contextlib.suppress(OSError):  # Only a write that has already failed is left to do.
             self._stack.close()
 
-    def _start(self) -> None:
-        settings = asdict(self._plan)
+    def _start(self, fingerprints: Fingerprints) -> None:
+        settings = self._plan.settings
         if self._file.tell() == 0:
-            self._write({"format": FORMAT, "version": VERSION, "settings": settings})
+            header = {"settings": settings, "fingerprints": fingerprints}
+            self._write({"format": FORMAT, "version": VERSION, **header})
             return
         self._file.seek(0)
-        for key, stored in asdict(_read_header(self._file, self._path)).items():
+        plan, first_fingerprints = _read_header(self._file, self._path)
+        for key, stored in plan.settings.items():
             if stored != settings[key]:
                 raise SettingError(
                     f"{self._path} holds a tournament with {key} {stored!r}, not "
                     f"{settings[key]!r}: keep its settings, or choose another journal"
                 )
+        if changed := [
+            name for name, was in first_fingerprints.items() if fingerprints.get(name) != was
+        ]:
+            raise SettingError(
+                f"{', '.join(changed)} had other weights or code when {self._path} was begun: "
+                "put them back, or choose another journal"
+            )
         self._file.seek(-1, io.SEEK_CUR)
         if self._file.read(1) != b"\n":
             self._file.write(b"\n")
@@ -147,9 +160,10 @@ class Journal:
         """Plays the moves again, which both scores and checks them."""
         plan, lineup, first = self._plan, entry["lineup"], entry["first_block"]
         moves = np.frombuffer(base64.b64decode(entry["moves"]), _MOVE).astype(np.int16)
-        blocks = len(moves.reshape(-1, plan.players, plan.line_count))
-        moves = moves.reshape(-1, plan.line_count)
-        batch = Batch(len(moves), plan.size, plan.players)
+        most_moves = plan.first_position().lines_left
+        blocks = len(moves.reshape(-1, plan.players, most_moves))
+        moves = moves.reshape(-1, most_moves)
+        batch = plan.new_batch(len(moves))
         for lines in moves.T:
             batch.step(lines[lines != NO_MOVE], lines != NO_MOVE)
         forfeits = [Forfeited(game, seat, str(reason)) for game, seat, reason in entry["forfeits"]]

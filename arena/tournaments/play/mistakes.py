@@ -31,7 +31,7 @@ class MistakeCounter:
         solved = solve_backwards(self._solver, game, moves=False, nodes=_NODES_A_POSITION)
         margins = ((lead(at) + found.value) * (1 - 2 * at.to_move) for at, found in solved)
         after = next(margins)  # the first seat's, under perfect play
-        while game.line_count - game.lines_left > opening:
+        while len(game.moves) > opening:
             game.undo()
             own = counts[game.to_move, _phase(game)]
             own[0] += 1

@@ -9,7 +9,6 @@ import numpy as np
 from dab_arena.tournaments.results.ratings import first_place
 from dab_env._internal.jit import Array
 from dab_env.game import Game
-from dab_env.geometry import Size
 
 NO_MOVE = -1
 
@@ -30,7 +29,7 @@ class Played:
     first_block: int
     seating: Array
     moves: Array
-    """Padded with NO_MOVE where forfeits ended a game early."""
+    """Those after the set-up, padded with NO_MOVE where forfeits ended a game early."""
     scores: Array
     forfeits: list[Forfeited]
     seconds: Array
@@ -76,7 +75,8 @@ class Played:
             mistakes=None if self.mistakes is None else self.mistakes[:games],
         )
 
-    def games(self, size: Size) -> Iterator[Game]:
-        """Each game as it ended."""
+    def games(self, first: Game) -> Iterator[Game]:
+        """Each game as it ended, given the position that they all began in."""
+        start = first.start
         for moves in self.moves:
-            yield Game(size, self.players, moves[moves != NO_MOVE].tolist())
+            yield Game(first.size, first.players, moves[moves != NO_MOVE].tolist(), start)

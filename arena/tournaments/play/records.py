@@ -27,7 +27,7 @@ class RecordFolder:
     def write(self, played: Played) -> None:
         """Writes the games. The journal has them already, so they need not be synced."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        for index, game in enumerate(played.games(self._plan.size)):
+        for index, game in enumerate(played.games(self._plan.first_position())):
             seats = [self._plan.agents[agent] for agent in played.seating[index]]
             note = "; ".join(
                 f"seat {seat + 1} forfeited: {reason}"

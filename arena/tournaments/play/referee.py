@@ -31,18 +31,23 @@ class Referee:
 
     def __init__(self, plan: Plan, roster: Roster, cancelled: threading.Event) -> None:
         self._plan, self._roster, self._cancelled = plan, roster, cancelled
-        self._agents = roster.new_agents()
-        self._counter = MistakeCounter() if plan.mistakes else None
-        self._seconds = np.zeros(len(self._agents))
-        self._timed = np.zeros(len(self._agents), np.int64)
+        self._team = roster.new_team()
+        self._counter = MistakeCounter() if self._plan.mistakes else None
+        self._seconds = np.zeros(len(self._plan.agents))
+        self._timed = np.zeros(len(self._plan.agents), np.int64)
+
+    def prepare(self, lineup: int) -> None:
+        """Loads the agents of a line-up."""
+        self._check_cancelled()
+        self._team.load(self._plan.lineups[lineup])
 
     def play(self, lineup: int, first_block: int, blocks: int) -> Played:
-        """Plays some blocks of a line-up to the end."""
+        """Plays some blocks of the line-up that is prepared to the end."""
         played = self._play(lineup, first_block, blocks)
         if self._counter is None:
             return played
         mistakes = np.zeros((*played.seating.shape, len(PHASES), len(COUNTS)), np.int64)
-        for index, game in enumerate(played.games(self._plan.size)):
+        for index, game in enumerate(played.games(self._plan.first_position())):
             self._check_cancelled()
             if game.over:
                 mistakes[index] = self._counter.count(game, self._plan.opening)
@@ -71,11 +76,12 @@ class Referee:
             live = live[(seated[live] != _STAND_IN).sum(axis=1) > 1]
 
         is_drawn = np.arange(batch.line_count) < (batch.line_count - batch.lines_left)[:, None]
+        set_up = batch.line_count - self._plan.first_position().lines_left
         return Played(
             lineup=lineup,
             first_block=first_block,
             seating=seating,
-            moves=np.where(is_drawn, batch.moves, np.int16(NO_MOVE)),
+            moves=np.where(is_drawn, batch.moves, np.int16(NO_MOVE))[:, set_up:],
             scores=batch.scores.copy(),
             forfeits=sorted(forfeits),
             seconds=self._seconds.copy(),
@@ -97,7 +103,7 @@ class Referee:
 
     def _ask(self, index: int, batch: Batch, games: Array, seeds: Array) -> _Answers:
         """Asks about all the games at once if that is quicker, and finds those at fault."""
-        agent = self._agents[index]
+        agent = self._team.agents[index]
         if len(games) > 1 and isinstance(agent, ExternalAgent) and not agent.is_batched:
             return self._ask_singly(index, batch, games, seeds)
         try:
@@ -124,7 +130,7 @@ class Referee:
 
     def _timed_lines(self, index: int, batch: Batch, games: Array, seeds: Array) -> Array:
         self._check_cancelled()
-        agent = self._agents[index]
+        agent = self._team.agents[index]
         is_starting = isinstance(agent, ExternalAgent) and agent.is_starting
         start = time.perf_counter()
         lines = agent.choose_batch(batch, games, seeds)

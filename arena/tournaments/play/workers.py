@@ -44,6 +44,7 @@ class WorkerPool:
         roster, cancelled = Roster(plan, players, stack), threading.Event()
         for _ in range(self._count):
             self._idle.put(Referee(plan, roster, cancelled))
+        self.fingerprints = {name: roster.fingerprints[name] for name in plan.agents}
         self._threads = ThreadPoolExecutor(self._count)
         stack.callback(self._threads.shutdown, cancel_futures=True)
         # After a normal end, a move that is under way may finish, so that its agent can close.
@@ -64,18 +65,20 @@ class WorkerPool:
             yield wait_for(running.popleft()).result()
 
     def _tasks(self, done: Sequence[int]) -> Iterator[_Task]:
-        """Line-ups take turns, so that progress is even."""
+        """Line-ups take turns, so that progress is even, but a panel meets one agent at a time."""
         waiting = deque(enumerate(done))
+        requeue = waiting.appendleft if self._plan.panel else waiting.append
         while waiting:
             lineup, first = waiting.popleft()
             if blocks := min(self._task_blocks[lineup], self._plan.blocks - first):
                 yield lineup, first, blocks
-                waiting.append((lineup, first + blocks))
+                requeue((lineup, first + blocks))
 
     def _run(self, task: _Task) -> Played:
         lineup, _, blocks = task
         referee = self._idle.get()
         try:
+            referee.prepare(lineup)
             start = time.perf_counter()
             played = referee.play(*task)
             seconds = time.perf_counter() - start

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dab_arena.tournaments.results.summary import Results
+from dab_arena.tournaments.results.summary import Results, cross_table_columns
 from dab_env._internal.escaping import printable
 from dab_env._internal.files import AnyPath, atomic_file
 from dab_env.errors import SettingError
@@ -32,12 +32,13 @@ def save_plot(results: Results, path: AnyPath) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    count = len(results.standings)
+    width = 0.5 * len(cross_table_columns(results))
+    height = len(results.standings) * (0.2 if results.settings.get("panel") else 0.5)
     # Names are text, whatever dollar signs or rare letters they hold.
     with rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((8.5 + 0.5 * count, 1.8 + 0.5 * count), dpi=150, layout="constrained")
-        ratings, table = figure.subplots(1, 2, sharey=True, width_ratios=(5, 1 + 0.5 * count))
+        figure = Figure((8.5 + width, 1.8 + height), dpi=150, layout="constrained")
+        ratings, table = figure.subplots(1, 2, sharey=True, width_ratios=(5, 1 + width))
         _draw_ratings(ratings, results)
         _draw_cross_table(table, results)
         (rows, cols), players = results.settings["size"], results.settings["players"]
@@ -64,10 +65,10 @@ def _draw_ratings(axes: Any, results: Results) -> None:
 
 
 def _draw_cross_table(axes: Any, results: Results) -> None:
-    names = list(results.standings)
-    rates = np.array([[results.cross_table[a].get(b, np.nan) for b in names] for a in names])
+    names, columns = list(results.standings), cross_table_columns(results)
+    rates = np.array([[results.cross_table[a].get(b, np.nan) for b in columns] for a in names])
     axes.imshow(rates, cmap="RdBu", vmin=-0.4, vmax=1.4, aspect="auto")
     for row, col in np.argwhere(~np.isnan(rates)):
         axes.text(col, row, f"{rates[row, col]:.0%}", ha="center", va="center", fontsize=9)
-    axes.set_xticks(range(len(names)), [f"{at + 1}." for at in range(len(names))])
+    axes.set_xticks(range(len(columns)), [f"{names.index(name) + 1}." for name in columns])
     axes.set_xlabel("Finished ahead of")

@@ -122,7 +122,7 @@ def _evidence(
         # Roughly how much of some rating rests on this line-up alone.
         leverage = 1 / min(met[name] for name in lineup)
         blocks += [_PRIOR_WINS * leverage] * len(lineup) + [counts[lineup][kind] for kind in kinds]
-        # A fit lies stack to a few blocks than the truth does, so they must be shaken harder.
+        # A fit lies closer to a few blocks than the truth does, so they must be shaken harder.
         widening = 1 + 2 * leverage / sum(counts[lineup].values())
         spread += [1] * len(lineup) + [widening] * len(kinds)
     return _Evidence(np.array(blocks), np.vstack(wins), np.array(spread), np.array(starts))
@@ -134,7 +134,8 @@ def _fit(seats: Array, games: Array, wins: Array, guess: Array) -> Array:
     `seats` is by line-up and agent, `games` by set and line-up, and `wins` by set and agent.
     """
     agents = seats.shape[1]
-    pairs = (seats[:, :, None] * seats[:, None, :]).reshape(len(seats), -1)
+    one, other = np.nonzero(seats.T @ seats)  # With a panel, few pairs of agents ever meet.
+    pairs = seats[:, one] * seats[:, other]
     # Adding a constant to every strength changes nothing, so pin their sum.
     pinned = np.ones((agents, agents)) + _RIDGE * np.eye(agents)
     logs = np.tile(guess, (len(wins), 1))
@@ -142,8 +143,9 @@ def _fit(seats: Array, games: Array, wins: Array, guess: Array) -> Array:
         strengths = np.exp(logs - logs.mean(axis=1, keepdims=True))
         totals = strengths @ seats.T
         expected = strengths * ((games / totals) @ seats)
-        overlap = ((games / totals**2) @ pairs).reshape(-1, agents, agents)
-        curvature = -overlap * strengths[:, :, None] * strengths[:, None, :] + pinned
+        overlap = (games / totals**2) @ pairs
+        curvature = np.tile(pinned, (len(wins), 1, 1))
+        curvature[:, one, other] -= overlap * strengths[:, one] * strengths[:, other]
         curvature[:, range(agents), range(agents)] += expected
         step = np.linalg.solve(curvature, (wins - expected)[..., None])[..., 0]
         length = np.ptp(step, axis=1, keepdims=True) + 1e-300

@@ -1,16 +1,21 @@
-"""A tournament's results as tables for a terminal."""
+"""A tournament's results as tables."""
 
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from dab_arena.estimates import Estimate
-from dab_arena.tournaments.results.summary import Performance, Results
+from dab_arena.tournaments.results.summary import (
+    Performance,
+    Results,
+    Standing,
+    cross_table_columns,
+)
 from dab_env._internal.escaping import printable
 
 UNLIMITED_WIDTH = 10_000
@@ -29,27 +34,32 @@ def as_text(results: Results) -> str:
 
 def print_report(results: Results, console: Console) -> None:
     """Prints every table that has something to say."""
-    for place, (title, content) in enumerate(_sections(results)):
+    for place, (title, content) in enumerate(sections(results)):
         console.print(Text("\n" * bool(place) + title, "bold"))
         console.print(content)
 
 
-def _sections(results: Results) -> Iterator[tuple[str, RenderableType]]:
+def sections(results: Results) -> Iterator[tuple[str, Table | Text]]:
+    """Each title, and what stands under it."""
     players = results.settings["players"]
-    yield _summary(results), _standings(results)
+    none_played = results.forfeited_games == results.games
+    if none_played:
+        title = "Every game was forfeited, so the figures below say nothing of strength"
+        yield title, Text(forfeits_text(results))
+    yield _summary(results), standings_table(results.standings, results.anchor)
     yield "Win rate by seat, mean margin in boxes, and time a move", _details(results)
     if len(results.standings) > 2:
         measure = "win rate against" if players == 2 else "how often it finished ahead of"
         title = f"Cross table: for each row's agent, {measure} each column's"
         columns = (_WIDTH - _NAME_WIDTH) // _CELL_WIDTH
-        for first in range(0, len(results.standings), columns):
+        for first in range(0, len(cross_table_columns(results)), columns):
             yield "Continued" if first else title, _cross_table(results, first, columns)
     if 1 < len(results.lineups) <= _MOST_LINEUPS:
         yield "By line-up", _lineups(results)
     if results.settings["mistakes"]:
         yield "Mistakes, among the moves that could be solved", _mistakes(results)
-    if results.forfeits:
-        yield "Forfeits", _forfeits(results)
+    if results.forfeits and not none_played:
+        yield "Forfeits", Text(forfeits_text(results))
     if verdict := results.verdict:
         outcome = "Neither agent was shown to be stronger"
         if verdict.stronger is not None:
@@ -62,10 +72,11 @@ def _summary(results: Results) -> str:
     settings = results.settings
     rows, cols = settings["size"]
     distinct = f"{'' if results.distinct_is_exact else 'about '}{results.distinct_games:,}"
+    start = f"\nStart: {settings['start']}" if settings.get("start") else ""
     return (
         f"{results.games:,} games ({distinct} distinct) on {rows}×{cols}, "
         f"{settings['players']} players, {settings['opening']} opening lines, "
-        f"seed {settings['seed']}"
+        f"seed {settings['seed']}{start}"
     )
 
 
@@ -97,13 +108,17 @@ def _seat_titles(results: Results) -> list[str]:
     return [f"Seat {seat + 1}" for seat in range(results.settings["players"])]
 
 
-def _standings(results: Results) -> Table:
+def standings_table(standings: Mapping[str, Standing], anchor: str | None = None) -> Table:
+    """Win rates and ratings, with the forfeits between them if there were any."""
+    forfeits = ["Forfeits"] * any(standing.forfeits for standing in standings.values())
     rows = []
-    for name, standing in results.standings.items():
+    for name, standing in standings.items():
         value, low, high = (f"{round(figure):+}" for figure in vars(standing.rating).values())
-        rating = ["0", "anchor"] if name == results.anchor else [value, f"{low} to {high}"]
-        rows.append([name, f"{standing.games:,}", *_rate(standing.win_rate), *rating])
-    return _table(["Agent", "Games", "Win rate", "95% interval", "Elo", "95% interval"], rows)
+        rating = ["0", "anchor"] if name == anchor else [value, f"{low} to {high}"]
+        forfeited = [f"{standing.forfeits:,}"] * len(forfeits)
+        rows.append([name, f"{standing.games:,}", *_rate(standing.win_rate), *forfeited, *rating])
+    header = ["Agent", "Games", "Win rate", "95% interval", *forfeits, "Elo", "95% interval"]
+    return _table(header, rows)
 
 
 def _details(results: Results) -> Table:
@@ -128,21 +143,23 @@ def _duration(seconds: float | None) -> str:
 
 
 def _cross_table(results: Results, first: int, columns: int) -> Table:
-    names = list(results.standings)[first : first + columns]
+    names = cross_table_columns(results)[first : first + columns]
     rows = [
         [f"{rank}. {name}", *(f"{row[other]:.1%}" if other in row else _NOTHING for other in names)]
         for rank, (name, row) in enumerate(results.cross_table.items(), 1)
     ]
-    return _table(["Agent", *(f"{first + place + 1}." for place in range(len(names)))], rows)
+    ranked = list(results.standings)
+    return _table(["Agent", *(f"{ranked.index(name) + 1}." for name in names)], rows)
 
 
 def _lineups(results: Results) -> Table:
     rows = []
+    has_challengers = results.settings["gauntlet"] or results.settings.get("panel")
     for lineup in results.lineups:
         ranked = [name for name in results.standings if name in lineup.agents]
         # With two agents, one's estimates imply the other's.
         shown = ranked if len(ranked) > 2 else [min(ranked, key=lineup.names.count)]
-        for name in lineup.names[:1] if results.settings["gauntlet"] else shown:
+        for name in lineup.names[:1] if has_challengers else shown:
             seats = Counter(lineup.names) - Counter([name])
             others = (other if held == 1 else f"{held} × {other}" for other, held in seats.items())
             own = lineup.agents[name]
@@ -167,11 +184,12 @@ def _mistakes(results: Results) -> Table:
     return _table(header, rows, names=2)
 
 
-def _forfeits(results: Results) -> Text:
+def forfeits_text(results: Results) -> str:
+    """Who forfeited how often, and the commonest causes."""
     lines = []
     for name, standing in results.standings.items():
         if standing.forfeits:
             lines.append(f"{name} forfeited {standing.forfeits:,} of {standing.games:,} games:")
             reasons = Counter(game.reason for game in results.forfeits if game.agent == name)
             lines += [f"  {reason}" for reason, _ in reasons.most_common(_REASONS_SHOWN)]
-    return Text("\n".join(map(printable, lines)))
+    return "\n".join(map(printable, lines))

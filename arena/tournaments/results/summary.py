@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from typing import Any
 
@@ -55,6 +55,19 @@ class Standing(Performance):
     mistakes: dict[str, Mistakes] | None
     """By phase, if they were asked for."""
 
+    def _repr_html_(self) -> str:
+        return Standings({"": self})._repr_html_()
+
+
+class Standings(dict[str, Standing]):
+    """Standings by name, which Jupyter shows as a table."""
+
+    def _repr_html_(self) -> str:
+        from dab_arena.tournaments.results.notebook import as_html
+        from dab_arena.tournaments.results.report import standings_table
+
+        return as_html([("", standings_table(self))])
+
 
 @dataclass(frozen=True)
 class LineupResult:
@@ -102,11 +115,17 @@ class Results:
     forfeits: list[ForfeitedGame]
     """The first few of each agent. The standings count them all."""
     verdict: Verdict | None
+    forfeited_games: int = 0
+    """Games in which some seat forfeited."""
+    fingerprints: dict[str, str | None] = field(default_factory=dict)
+    """By name, a digest of the agent's weights and files, or None if it has neither."""
 
     def to_dict(self) -> dict[str, Any]:
         """What `save_json` writes."""
         release = version("dots-and-boxes-rl")
-        return {"format": FORMAT, "version": VERSION, "release": release, **asdict(self)}
+        content = asdict(self)
+        content["standings"] = dict(content["standings"])
+        return {"format": FORMAT, "version": VERSION, "release": release, **content}
 
     def save_json(self, path: AnyPath) -> None:
         """Writes everything."""
@@ -132,6 +151,18 @@ class Results:
         from dab_arena.tournaments.results.report import as_text
 
         return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from dab_arena.tournaments.results.notebook import as_html
+        from dab_arena.tournaments.results.report import sections
+
+        return as_html(sections(self))
+
+
+def cross_table_columns(results: Results) -> list[str]:
+    """The agents that others are compared with, the best first: the panel, or else all."""
+    panel = results.settings.get("panel")
+    return [name for name in results.standings if not panel or name in panel]
 
 
 def _csv_row(name: str, standing: Standing) -> dict[str, Any]:

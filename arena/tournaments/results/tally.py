@@ -3,7 +3,6 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from dab_arena.tournaments.results.summary import (
     Performance,
     Results,
     Standing,
+    Standings,
     Verdict,
 )
 from dab_arena.tournaments.schedule.plan import Lineup, Plan
@@ -44,6 +44,7 @@ class Tally:
         self._seconds, self._timed = np.zeros(agents), np.zeros(agents, np.int64)
         self._mistakes = np.zeros((agents, len(PHASES), len(COUNTS)), np.int64)
         self._forfeits: list[list[ForfeitedGame]] = [[] for _ in range(agents)]
+        self._forfeited_games = 0
         self._distinct = DistinctGames()
         chance = plan.lineups[0].count(0) / plan.players
         self._test = SequentialTest(chance) if plan.sequential else None
@@ -76,6 +77,7 @@ class Tally:
         if played.mistakes is not None:
             np.add.at(self._mistakes, played.seating, played.mistakes)
         self._distinct.add(played.moves)
+        self._forfeited_games += len({forfeit.game for forfeit in played.forfeits})
         self._keep_forfeits(played)
         return played
 
@@ -90,14 +92,14 @@ class Tally:
             kept.sort(key=lambda forfeit: (forfeit.game, forfeit.lineup, forfeit.seat))
             del kept[FORFEITS_KEPT:]
 
-    def results(self) -> Results:
+    def results(self, fingerprints: dict[str, str | None]) -> Results:
         """The statistics of a finished tournament."""
         plan, names = self._plan, self._plan.agents
         named = [tuple(names[agent] for agent in lineup) for lineup in plan.lineups]
         anchor = ANCHOR if ANCHOR in names else names[-1]
         ratings = ratings_from_counts(dict(zip(named, self._block_counts, strict=True)), anchor)
         ranked = sorted(range(len(names)), key=lambda agent: -ratings[names[agent]].value)
-        standings = {}
+        standings = Standings()
         for agent in ranked:
             own = [index for index, lineup in enumerate(plan.lineups) if agent in lineup]
             standings[names[agent]] = Standing(
@@ -107,7 +109,10 @@ class Tally:
                 mistakes=_by_phase(self._mistakes[agent]) if plan.mistakes else None,
             )
         return Results(
-            settings=asdict(plan) | {"names": list(plan.names), "size": list(plan.size)},
+            settings={
+                key: list(value) if isinstance(value, tuple) else value
+                for key, value in plan.settings.items()
+            },
             games=self.games,
             distinct_games=min(self._distinct.count, self.games),
             distinct_is_exact=self._distinct.is_exact,
@@ -124,6 +129,8 @@ class Tally:
             ],
             forfeits=[forfeit for kept in self._forfeits for forfeit in kept],
             verdict=self._verdict(),
+            forfeited_games=self._forfeited_games,
+            fingerprints=fingerprints,
         )
 
     def _performance(self, agent: int, lineups: Sequence[int]) -> Performance:

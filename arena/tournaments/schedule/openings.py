@@ -15,24 +15,36 @@ from dab_env.rules import draw
 
 def open_blocks(plan: Plan, lineup: int, first_block: int, blocks: int) -> tuple[Batch, Array]:
     """The games of some blocks after their openings, and a seed for each game and move number."""
-    batch = Batch(blocks * plan.players, plan.size, plan.players)
+    batch = plan.new_batch(blocks * plan.players)
     seeds = np.empty((len(batch), batch.line_count), np.uint64)
-    lineup_seed = np.random.SeedSequence([lineup, plan.seed]).generate_state(1, np.uint64)[0]
-    _open(*batch_records(batch), lineup_seed, first_block, plan.opening, seeds)
+    opening_seed = _seed_of(plan, 0 if plan.shares_openings else lineup)
+    lineup_seed = _seed_of(plan, lineup)
+    _open(*batch_records(batch), opening_seed, lineup_seed, first_block, plan.opening, seeds)
     return batch, seeds
+
+
+def _seed_of(plan: Plan, lineup: int) -> Any:
+    return np.random.SeedSequence([lineup, plan.seed]).generate_state(1, np.uint64)[0]
 
 
 @kernel
 def _open(
-    board: Board, states: Array, seed: Any, first_block: int, opening: int, seeds: Array
+    board: Board,
+    states: Array,
+    opening_seed: Any,
+    lineup_seed: Any,
+    first_block: int,
+    opening: int,
+    seeds: Array,
 ) -> None:
     for game in range(len(states)):
         state = states[game]
-        block_seed = derive(seed, first_block + game // state.players)
+        block = first_block + game // state.players
         for move in range(opening):
-            line = any_safe_line(board, state, derive(derive(block_seed, 0), move))
+            seed = derive(derive(derive(opening_seed, block), 0), move)
+            line = any_safe_line(board, state, seed)
             if line != NO_LINE:
                 draw(board, state, line)
-        game_seed = derive(block_seed, 1 + game % state.players)
+        game_seed = derive(derive(lineup_seed, block), 1 + game % state.players)
         for move in range(board.lines):
             seeds[game, move] = derive(game_seed, move)

@@ -3,16 +3,20 @@
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from dab_env._internal.jit import Array
+from dab_env.batch import Batch
 from dab_env.errors import SettingError, whole_number
-from dab_env.geometry import Size, check_players, line_count, parse_size
+from dab_env.game import Game
+from dab_env.geometry import Size
+from dab_env.positions import START_NAMES
 
 MAX_NAMES = 32
+MAX_NAMES_FACING_A_PANEL = 500
 MAX_LINEUPS = 2000
 MAX_GAMES = 100_000_000
 DEFAULT_GAMES = 200
@@ -38,19 +42,30 @@ class Plan:
     sequential: bool
     mistakes: bool
     seconds: float | None
+    panel: tuple[str, ...] = ()
+    start: str | None = None
+    shares_openings: bool = True
+    """Whether every line-up gets the same ones. Only journals of version 1 say no."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What the user chose."""
+        return {key: value for key, value in asdict(self).items() if key != "shares_openings"}
 
     @functools.cached_property
     def agents(self) -> tuple[str, ...]:
         """The names, each once."""
-        return tuple(dict.fromkeys(self.names))
+        return tuple(dict.fromkeys(self.names + self.panel))
 
     @functools.cached_property
     def lineups(self) -> tuple[Lineup, ...]:
         """Who meets whom. An agent meets only itself if there is nobody else."""
         entries = [self.agents.index(name) for name in self.names]
         groups: Iterable[Sequence[int]] = itertools.combinations(entries, self.players)
-        if self.gauntlet:
-            groups = ([entries[0], *[other] * (self.players - 1)] for other in entries[1:])
+        if self.gauntlet or self.panel:
+            panel = [self.agents.index(name) for name in self.panel]
+            pairs = itertools.product(*((entries, panel) if panel else (entries[:1], entries[1:])))
+            groups = ([one, *[other] * (self.players - 1)] for one, other in pairs)
         lineups = tuple(dict.fromkeys(tuple(sorted(group)) for group in groups))
         return tuple(lineup for lineup in lineups if len(set(lineup)) > 1) or lineups
 
@@ -59,10 +74,13 @@ class Plan:
         """How many blocks each line-up plays."""
         return self.games // self.players
 
-    @property
-    def line_count(self) -> int:
-        """How many lines the board has."""
-        return line_count(*self.size)
+    def first_position(self) -> Game:
+        """Where every game begins, before its opening."""
+        return Game(self.size, self.players, start=self.start)
+
+    def new_batch(self, games: int) -> Batch:
+        """That many games in the first position."""
+        return Batch.of(self.first_position()).take(np.zeros(games, np.int64))
 
     def seating(self, lineup: int, first_block: int, blocks: int) -> Array:
         """The agent in each seat of each game of some blocks.
@@ -95,25 +113,34 @@ def make_plan(
     sequential: bool,
     mistakes: bool,
     seconds: float | None,
+    panel: Sequence[str] = (),
+    start: str | Game | None = None,
 ) -> Plan:
     """Checks the settings, and fills in those that are None."""
-    board, players = parse_size(size), check_players(players)
-    _check_names(names, players, gauntlet)
+    first = Game(size, players, start=start)
+    if first.over:
+        raise SettingError("start is a finished game: leave at least one line undrawn")
+    named = [name for name in START_NAMES if str(start).strip().lower() == name]
+    start, players = named[0] if named else first.start, first.players
+    _check_names(names, panel, players, gauntlet)
     if games is None:
         games = DEFAULT_SEQUENTIAL_GAMES if sequential else DEFAULT_GAMES
     if opening is None:
-        opening = line_count(*board) // _LINES_FOR_EACH_OPENING_LINE
+        # Someone who brings a position wants that position played.
+        opening = 0 if start and not named else first.lines_left // _LINES_FOR_EACH_OPENING_LINE
     plan = Plan(
         names=tuple(names),
-        size=board,
+        size=first.size,
         players=players,
         games=-(-whole_number("games", games, 1, MAX_GAMES) // players) * players,
         seed=whole_number("seed", seed, 0),
-        opening=whole_number("opening", opening, 0, line_count(*board) // 2),
+        opening=whole_number("opening", opening, 0, first.lines_left // 2),
         gauntlet=bool(gauntlet),
         sequential=bool(sequential),
         mistakes=bool(mistakes),
         seconds=seconds,
+        panel=tuple(panel),
+        start=start,
     )
     if len(plan.lineups) > MAX_LINEUPS:
         raise SettingError(
@@ -127,10 +154,19 @@ def make_plan(
     return plan
 
 
-def _check_names(names: Sequence[str], players: int, gauntlet: bool) -> None:
-    if len(names) > MAX_NAMES:
-        raise SettingError(f"a tournament takes at most {MAX_NAMES} agents, not {len(names)}")
-    if len(names) < (least := 2 if gauntlet else players):
+def _check_names(names: Sequence[str], panel: Sequence[str], players: int, gauntlet: bool) -> None:
+    if panel and gauntlet:
+        raise SettingError("a gauntlet is one agent against a panel: ask for one or the other")
+    if len(panel) > MAX_NAMES:
+        raise SettingError(f"a panel takes at most {MAX_NAMES} agents, not {len(panel)}")
+    if len(names) > (MAX_NAMES_FACING_A_PANEL if panel else MAX_NAMES):
+        raise SettingError(
+            f"a tournament takes at most {MAX_NAMES} agents, or {MAX_NAMES_FACING_A_PANEL} "
+            f"against a panel, not {len(names)}"
+        )
+    if panel and not names:
+        raise SettingError("name the agents to rate, and then the panel: `ppo --panel easy hard`")
+    if not panel and len(names) < (least := 2 if gauntlet else players):
         example = " ".join(["hard", *["medium"] * (least - 1)])
         raise SettingError(
             f"name at least {least} agents, not {len(names)}: a name may repeat, as in `{example}`"
