@@ -83,7 +83,9 @@ def test_a_forfeit_from_any_agent_is_ruled_on():
     assert [each.reason for each in results.forfeits] == ["has no network"] * 6
 
 
-@pytest.mark.parametrize("agent", [OneAtATime(), pytest.param(python_agent("OneAtATimeInside"), marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "agent", [OneAtATime(), pytest.param(python_agent("OneAtATimeInside"), marks=pytest.mark.slow)]
+)
 def test_a_fault_that_only_batches_show_is_reported(agent):
     results = run_tournament([agent, "easy"], size=2, games=20)
     assert results.forfeits
