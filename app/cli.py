@@ -10,6 +10,7 @@ COMMANDS = {
     "play": "play in the terminal, against the computer or friends",
     "serve": "play in the browser, at one screen or in online rooms",
     "train": "train an agent by self-play",
+    "plot": "draw the learning curves of training runs",
     "tournament": "rank agents by playing them against each other",
     "exam": "mark agents' lines in a fixed suite of solved positions",
     "exploit": "find an agent's worst game on a small board, exactly",

@@ -76,8 +76,24 @@ class Observer:
         form = one_of("observation", form, ("planes", "flat"))
         chain_features = one_of("chain_features", chain_features, (False, True))
         self.shape, self._layouts = _layout(*size, players, form, chain_features)
+        self._settings = players, chain_features
         self._boards = board_of(*size).base
         self._scratch = Chains.zeros(1)
+
+    @property
+    def line_starts(self) -> Array:
+        """Where each feature of a line starts in a raveled observation."""
+        return self._starts(0, UNCLAIMED)
+
+    @property
+    def box_starts(self) -> Array:
+        """Where each feature of a box starts."""
+        return self._starts(UNCLAIMED, TO_MOVE)
+
+    def _starts(self, first: int, last: int) -> Array:
+        features = [each for each in _features(*self._settings) if first <= each < last]
+        starts: Array = self._layouts["start"][0, features].astype(np.int64)
+        return starts
 
     def space(self) -> Box:
         """The space of one observation."""

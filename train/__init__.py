@@ -1,23 +1,41 @@
-"""PPO self-play."""
+"""PPO self-play, and its parts for algorithms of your own."""
 
 if __name__ != "dab_train":
     # Numba's cache remembers module names, so a second name for this folder would corrupt it.
     raise ImportError(f"import this folder as dab_train, not as {__name__}")
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from dab_train.config import TrainConfig
 
 if TYPE_CHECKING:
+    from dab_train.ppo.advantages import estimate_advantages
+    from dab_train.runs.monitor import Progress
+    from dab_train.selfplay.collector import Collector, Rollout
     from dab_train.trainer import TrainResult, resume, train
 
-__all__ = ["TrainConfig", "TrainResult", "resume", "train"]
+__all__ = [
+    "Collector",
+    "Progress",
+    "Rollout",
+    "TrainConfig",
+    "TrainResult",
+    "estimate_advantages",
+    "resume",
+    "train",
+]
+
+_MODULES = {
+    "Collector": "selfplay.collector",
+    "Progress": "runs.monitor",
+    "Rollout": "selfplay.collector",
+    "estimate_advantages": "ppo.advantages",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports torch only when training is asked for."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from dab_train import trainer
-
-    return getattr(trainer, name)
+    return getattr(importlib.import_module(f"dab_train.{_MODULES.get(name, 'trainer')}"), name)

@@ -3,22 +3,34 @@
 import dataclasses
 import math
 import shlex
-from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, Literal, TypeAlias, cast, get_args
 
+from dab_agents.names import Player, display_name
+from dab_agents.ppo.checkpoint import NetworkSpec
 from dab_agents.ppo.graph.weights import shapes
-from dab_env.errors import SettingError, whole_number
+from dab_env.errors import SettingError, one_of, whole_number
 from dab_env.geometry import check_players, parse_size
+from dab_env.observations import Form
 
 DEFAULT_MINUTES = 10
 LATEST_START = 0.45
 """Safe lines run out when about half the lines are drawn, and games are decided just before."""
 PAST = "past"
 """In `opponents`, the policy's own earlier snapshots."""
+OBJECT = "object:"
+"""Starts the name under which a file lists an opponent that was given as an object."""
+GRAPH = "graph"
+RUN_FORMAT = "dots-and-boxes run"
+RUN_VERSION = 2
 
 Clock = Literal["wall", "cpu"]
 Precision = Literal["auto", "float32", "bfloat16"]
 Optimizer = Literal["muon", "adam"]
+Schedule = Literal["averaged", "linear"]
+Opponents: TypeAlias = Player | Sequence[Player | tuple[Player, float]] | Mapping[Any, float]
+"""Names or objects, alone or with a weight each."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -42,6 +54,26 @@ class TrainConfig:
     device: str = "cpu"
     """Where the network learns: cpu, cuda or cuda:N. Games are always played on the CPU."""
 
+    network: str = GRAPH
+    """graph, mlp, resnet, or a torch module of your own, as in py:my_net.py:Net."""
+    observation: Form = "planes"
+    """What a network other than graph is shown."""
+    chain_features: bool = False
+    """Also show it safe lines, chains and loops."""
+    augment: bool = True
+    """Show it each position turned by a random symmetry of the board."""
+
+    eval_against: str | None = "hard"
+    """The run evaluates itself against this agent, in whole games."""
+    eval_games: int = 200
+    """Games in each evaluation."""
+    eval_every: int | None = None
+    """Steps between evaluations. By default they take 3 in 100 of the time."""
+    exam: bool = False
+    """Each evaluation also sits `dab exam`, which has two players and 3x3, 5x5 or 7x7."""
+    keep_snapshots: int = 20
+    """Each evaluation saves a snapshot; this many are kept, spread over the run."""
+
     guidance: bool = True
     """With two players, learn from the exact solver wherever it is cheap. Off, it is plain PPO."""
     label_nodes: int = 2000
@@ -50,8 +82,10 @@ class TrainConfig:
     """Also learn the expert's choice, with this many nodes, just before the solver's horizon."""
     replay: float = 0.25
     """The share of each minibatch that repeats the solver's more costly labels."""
-    opponents: tuple[str, ...] = ("easy", "medium", "hard", PAST)
+    opponents: Opponents = ("easy", "medium", "hard", PAST)
     """The pool: agent names, and `past` for snapshots. Those who still win are drawn more."""
+    opponent_weights: tuple[float, ...] = ()
+    """One for each opponent, to draw them in fixed proportions instead."""
     self_play: float | None = None
     """The share of games with the policy in every seat: 0.75 with two players, else 0.2."""
     earliest_start: float = 0.3
@@ -60,17 +94,19 @@ class TrainConfig:
     """The share of games that start on the empty board instead."""
 
     width: int = 48
-    """The network's width, a multiple of 16."""
+    """The graph network's width, a multiple of 16."""
     rounds: int = 4
     """Its rounds of message passing."""
     precision: Precision = "auto"
-    """Of the learner's products: auto is bfloat16 where the processor has it."""
+    """Of the learner's products: auto is bfloat16 for graph, where the processor has it."""
     optimizer: Optimizer = "muon"
     """Muon orthogonalises the hidden matrices' updates; Adam trains the rest, or everything."""
     learning_rate: float = 8e-3
-    """Falls linearly to zero."""
+    """The highest, just after the start."""
+    schedule: Schedule = "averaged"
+    """averaged publishes a mean of recent weights, and can be extended; linear anneals to zero."""
     weight_decay: float = 0.2
-    """Keeps the weights small, since the network has no normalisation."""
+    """Keeps the weights small, since the graph network has no normalisation."""
     games: int = 192
     """Whole games in each rollout."""
     minibatch: int = 512
@@ -82,7 +118,7 @@ class TrainConfig:
     gae_lambda: float = 0.85
     """How far an advantage trusts later outcomes over the critic."""
     entropy: float = 0.03
-    """The entropy bonus, which falls to a third."""
+    """The entropy bonus, which fades to a third."""
     exploration: float = 0.02
     """A pull towards the uniform policy, which fades to nothing."""
     win_weight: float = 1.0
@@ -95,27 +131,56 @@ class TrainConfig:
     def __post_init__(self) -> None:
         rows, cols = parse_size(self.size)
         # Stored in one form, so that equal configurations compare and print alike.
-        object.__setattr__(self, "size", str(rows) if rows == cols else f"{rows}x{cols}")
-        object.__setattr__(self, "opponents", tuple(dict.fromkeys(self.opponents)))
-        object.__setattr__(self, "init", None if self.init is None else str(self.init))
+        self._set(size=str(rows) if rows == cols else f"{rows}x{cols}")
+        self._set(init=None if self.init is None else str(self.init))
+        opponents, weights = split_opponents(self.opponents, self.opponent_weights)
+        self._set(opponents=opponents, opponent_weights=weights)
+        for name in ("network", "device", "eval_against"):
+            if not isinstance(value := getattr(self, name), str) and (value, name) != (
+                None,
+                "eval_against",
+            ):
+                raise SettingError(f"{name} must be a name, not {value!r}")
         check_players(self.players)
         shapes(self.width, self.rounds)
         if self.minutes is not None and self.steps is not None:
             raise SettingError("give minutes or steps, not both")
-        if self.search_nodes and not self.is_guided:
-            raise SettingError("search_nodes needs two players and guidance")
-        for name, (least, most) in _WHOLE_NUMBERS.items():
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, whole_number(name, value, least, most))
-        for name, (low, high) in _NUMBERS.items():
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | float) and low <= value <= high):
-                raise SettingError(
-                    f"{name} must be a number from {low:g} to {high:g}, not {value!r}"
-                )
-        for name, choices in (("clock", Clock), ("precision", Precision), ("optimizer", Optimizer)):
-            if getattr(self, name) not in get_args(choices):
-                raise SettingError(f"{name} must be one of {', '.join(get_args(choices))}")
+        if self.search_nodes and not (self.is_guided and self.network == GRAPH):
+            raise SettingError("search_nodes needs two players, guidance and the graph network")
+        for check, limits in ((whole_number, _WHOLE_NUMBERS), (number_between, _NUMBERS)):
+            for name, bounds in limits.items():
+                if getattr(self, name) is not None or getattr(TrainConfig, name) is not None:
+                    self._set(**{name: check(name, getattr(self, name), *bounds)})
+        for name, choices in _CHOICES.items():
+            self._set(**{name: one_of(name, getattr(self, name), choices)})
+
+    def _set(self, **settings: Any) -> None:
+        for name, value in settings.items():
+            object.__setattr__(self, name, value)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting, as JSON can hold it."""
+        settings = {each.name: getattr(self, each.name) for each in dataclasses.fields(TrainConfig)}
+        return settings | {"opponents": self.opponent_names}
+
+    @property
+    def pool(self) -> tuple[Player, ...]:
+        """`opponents`, in the form in which they are stored."""
+        return cast(tuple[Player, ...], self.opponents)
+
+    @property
+    def opponent_names(self) -> tuple[str, ...]:
+        """A different name for each opponent."""
+        return tuple(
+            each if isinstance(each, str) else f"{OBJECT}{place}:{display_name(each)}"
+            for place, each in enumerate(self.pool)
+        )
+
+    @property
+    def network_spec(self) -> NetworkSpec | None:
+        """The network and what it observes, unless it is the graph network."""
+        spec = NetworkSpec(self.network, self.observation, self.chain_features)
+        return None if self.network == GRAPH else spec
 
     @property
     def board(self) -> tuple[int, int]:
@@ -156,14 +221,52 @@ class TrainConfig:
 
     def differences(self, other: "TrainConfig", always: tuple[str, ...] = ()) -> dict[str, Any]:
         """The settings that are not as in `other`."""
-        return {
-            field.name: getattr(self, field.name)
-            for field in dataclasses.fields(TrainConfig)
-            if field.name in always or getattr(self, field.name) != getattr(other, field.name)
-        }
+        own, theirs = self.to_dict(), other.to_dict()
+        return {name: own[name] for name in own if name in always or own[name] != theirs[name]}
 
 
-_WHOLE_NUMBERS: Mapping[str, tuple[int, int | None]] = {
+def upgraded_settings(settings: Mapping[str, Any], version: int) -> dict[str, Any]:
+    """The settings of a run of that version, with those that it had no need to store."""
+    return ({"schedule": "linear"} if version == 1 else {}) | dict(settings)
+
+
+def number_between(name: str, value: Any, low: float, high: float = math.inf) -> float:
+    """`value`, if it is a finite number within the bounds, or a SettingError."""
+    if isinstance(value, bool) or not (
+        isinstance(value, Real) and low <= float(value) <= high and math.isfinite(value)
+    ):
+        bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of at least {low:g}"
+        raise SettingError(f"{name} must be a finite number {bounds}, not {value!r}")
+    return value if isinstance(value, int) else float(value)
+
+
+def split_opponents(
+    opponents: Opponents, weights: Sequence[float] = ()
+) -> tuple[tuple[Player, ...], tuple[float, ...]]:
+    """The opponents, each once, and their weights, if they have any."""
+    is_many = isinstance(opponents, Iterable) and not isinstance(opponents, str)
+    given: list[Any] = [opponents]
+    if is_many:
+        given = list(opponents.items() if isinstance(opponents, Mapping) else cast(Any, opponents))
+    if given and all(isinstance(each, tuple) and len(each) == 2 for each in given):
+        given, weights = map(list, zip(*given, strict=True))
+    pool = tuple({each if isinstance(each, str) else id(each): each for each in given}.values())
+    if not isinstance(weights, Sequence) or len(weights) not in (0, len(pool)):
+        raise SettingError(f"give one weight for each of the {len(pool)} opponents, or none")
+    weights = tuple(number_between("an opponent's weight", each, 0) for each in weights)
+    if weights and not any(weights):
+        raise SettingError("at least one opponent's weight must be above 0")
+    return pool, weights
+
+
+_CHOICES: Mapping[str, tuple[Any, ...]] = {
+    "clock": get_args(Clock),
+    "precision": get_args(Precision),
+    "optimizer": get_args(Optimizer),
+    "schedule": get_args(Schedule),
+    "observation": get_args(Form),
+} | dict.fromkeys(("guidance", "chain_features", "augment", "exam"), (False, True))
+_WHOLE_NUMBERS: Mapping[str, tuple[Any, Any]] = {
     "steps": (1, None),
     "seed": (0, None),
     "label_nodes": (1, 100_000_000),
@@ -171,10 +274,13 @@ _WHOLE_NUMBERS: Mapping[str, tuple[int, int | None]] = {
     "games": (1, 16_384),
     "minibatch": (2, 65_536),
     "epochs": (1, 100),
+    "eval_games": (1, 1_000_000),
+    "eval_every": (1, None),
+    "keep_snapshots": (0, 10_000),
     "actors": (1, 256),
     "learner_threads": (1, 256),
 }
-_NUMBERS: Mapping[str, tuple[float, float]] = {
+_NUMBERS: Mapping[str, tuple[Any, Any]] = {
     "minutes": (0.001, 1e6),
     "replay": (0, 0.9),
     "self_play": (0, 1),

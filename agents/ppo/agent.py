@@ -1,125 +1,97 @@
-"""The trained network as a player: one forward pass, with no search and no filter on its moves."""
+"""A checkpoint as a player, whichever network it holds."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dab_agents.agent import Agent
-from dab_agents.ppo.checkpoint import load_checkpoint
-from dab_agents.ppo.graph.encoding import Inputs, encode
-from dab_agents.ppo.graph.inference import (
-    GROUP,
-    Activations,
-    Workspace,
-    Workspaces,
-    forward,
-    softmax,
-)
-from dab_agents.ppo.graph.weights import Weights
-from dab_agents.ppo.shipped import shipped_weights
+from dab_agents.ppo.checkpoint import Checkpoint, load_checkpoint
+from dab_agents.ppo.graph.agent import GraphAgent
+from dab_agents.ppo.sampling import check_temperature
 from dab_env._internal.files import AnyPath
-from dab_env._internal.jit import Array, int64, kernel
-from dab_env._internal.seeds import below, uniform
-from dab_env.batch import Batch, batch_records
+from dab_env._internal.jit import Array
+from dab_env.batch import Batch
 from dab_env.errors import SettingError
 from dab_env.game import Game
-from dab_env.geometry import Board
+from dab_env.geometry import Size, parse_size
 
-_TIE = 1e-5  # logits this close differ only by rounding, as those of symmetric moves do
-
-
-@kernel
-def pick_line(
-    board: Board, inputs: Inputs, work: Activations, position: int, temperature: float, seed: Any
-) -> int:
-    """Samples a move, or at temperature 0 takes a top one, and then one of that move's lines."""
-    first, last = inputs.move_starts[position], inputs.move_starts[position + 1]
-    logits, probs = work.logits[first:last], work.probs[first:last]
-    move = 0
-    if temperature > 0:
-        softmax(logits, probs, temperature)
-        chance = uniform(seed, 0) - probs[0]
-        for later in range(1, len(probs)):
-            move = later if chance >= 0 and probs[later] > 0 else move
-            chance -= probs[later]
-    else:
-        top, ties = logits[0], 0
-        for logit in logits:
-            top = max(top, logit)
-        for other in range(len(logits)):
-            if logits[other] >= top - _TIE:
-                ties += 1
-                move = other if below(seed, -1 - ties, ties) == 0 else move
-    chosen, lines = 0, 0
-    for line in range(board.lines):
-        if inputs.move_of_line[position, line] == move:
-            lines += 1
-            chosen = line if below(seed, lines, lines) == 0 else chosen
-    return chosen
-
-
-@kernel
-def network_lines(
-    board: Board,
-    states: Array,
-    weights: Weights,
-    memory: Workspace,
-    temperature: float,
-    seeds: Array,
-    lines: Array,
-) -> None:
-    """The network's line for each state."""
-    encoder, inputs, work = memory
-    for start in range(0, len(states), GROUP):
-        count = min(GROUP, len(states) - start)
-        for position in range(count):
-            encode(board, states[start + position], encoder, inputs, position)
-        forward(weights, inputs, work, count, int64(states[0].players))
-        for position in range(count):
-            seed = seeds[start + position]
-            lines[start + position] = pick_line(board, inputs, work, position, temperature, seed)
+if TYPE_CHECKING:
+    from dab_agents.ppo.planes.agent import TorchAgent
+    from dab_agents.ppo.planes.modules import NetworkClass
 
 
 class PPOAgent(Agent):
     """Plays the checkpoint or run folder at `path`, or the shipped agent for each game's board.
 
     At `temperature` 0 it plays its top move, with ties broken by its seed; at 1 it samples.
+    A checkpoint of your own network needs that `network`, as a class or a `py:` name.
     """
 
     def __init__(
-        self, seed: int | None = None, path: AnyPath | None = None, temperature: float = 0
+        self,
+        seed: int | None = None,
+        path: AnyPath | None = None,
+        temperature: float = 0,
+        network: "NetworkClass | str | None" = None,
     ) -> None:
         super().__init__(seed)
-        if not 0 <= temperature < np.inf:
-            raise SettingError(f"ppo's temperature must be 0 or more, not {temperature}")
-        self._temperature = float(temperature)
-        self._weights = None if path is None else load_checkpoint(path).weights
-        self._memories = Workspaces()
+        temperature = check_temperature(temperature)
+        checkpoint = None if path is None else load_checkpoint(path)
+        self._only_game: tuple[tuple[int, int], int] | None = None
+        self._player: GraphAgent | TorchAgent
+        if checkpoint and checkpoint.network:
+            self._player = _torch_agent(checkpoint, f"ppo:{path}", network, temperature)
+            self._only_game = checkpoint.size, checkpoint.players
+        elif network in (None, "graph"):
+            self._player = GraphAgent(checkpoint.weights if checkpoint else None, temperature)
+        else:
+            raise SettingError(f"{path or 'ppo'} holds the graph network: leave out network=")
+
+    def check(self, size: Size, players: int) -> None:
+        if self._only_game and self._only_game != (parse_size(size), players):
+            (rows, cols), trained_for = self._only_game
+            raise SettingError(
+                f"this network plays only the game that it was trained on: "
+                f"give --size {rows}x{cols} and {trained_for} players"
+            )
+
+    def evaluate(self, batch: Batch) -> tuple[Array, Array]:
+        """By game: each line's probability, and each seat's of winning, counted from the mover.
+
+        A finished game has no line, and its shares of first place.
+        """
+        self.check(batch.size, batch.players)
+        seats = (batch.to_move[:, None] + np.arange(batch.players)) % batch.players
+        probs = np.zeros((len(batch), batch.line_count))
+        values = np.take_along_axis(batch.win_shares(), seats, 1)
+        games = np.flatnonzero(~batch.over)
+        probs[games], values[games] = self._player._predict(batch, games)
+        return probs, values
 
     def policy(self, game: Game) -> dict[int, float]:
         """The probability that the network gives each undrawn line."""
-        if game.over:
-            return {}
-        _, inputs, work = self._play(Batch.of(game), np.arange(1), np.zeros(1, np.uint64), 1.0)[1]
-        moves = inputs.move_of_line[0, game.legal_moves()]
-        probs = work.probs[moves] / np.bincount(moves)[moves]
-        return dict(zip(game.legal_moves(), probs.tolist(), strict=True))
+        probs = self.evaluate(Batch.of(game))[0][0].tolist()
+        return {line: probs[line] for line in game.legal_moves()}
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
-        lines[:] = self._play(batch, games, seeds, self._temperature)[0]
-
-    def _play(
-        self, batch: Batch, games: Array, seeds: Array, temperature: float
-    ) -> tuple[Array, Workspace]:
-        weights = self._weights or shipped_weights(batch.size, batch.players)
-        memory, lines = self._memories.of(weights), np.empty(len(games), np.int64)
-        board, states = batch_records(batch)
-        network_lines(board, states[games], weights, memory, temperature, seeds, lines)
-        return lines, memory
+        self._player._choose(batch, games, seeds, lines)
 
 
-def agent_of(weights: Weights, temperature: float) -> PPOAgent:
-    """An agent for weights that are in no file."""
-    agent = PPOAgent(temperature=temperature)
-    agent._weights = weights
-    return agent
+def _torch_agent(
+    checkpoint: Checkpoint, name: str, network: "NetworkClass | str | None", temperature: float
+) -> "TorchAgent":
+    spec = checkpoint.network
+    assert spec
+    if network is None and spec.name not in ("mlp", "resnet"):
+        raise SettingError(
+            f"a checkpoint never imports code, so name its network yourself: "
+            f"{name},network={spec.name}"
+        )
+    from dab_agents.ppo.planes.agent import TorchAgent
+    from dab_agents.ppo.planes.modules import build_module, name_of, with_tensors
+
+    spec = spec._replace(name=name_of(network or spec.name))
+    module = with_tensors(
+        build_module(spec, checkpoint.size, checkpoint.players), checkpoint.tensors
+    )
+    return TorchAgent(module, spec.observation, spec.chain_features, temperature, seed=0)

@@ -9,15 +9,16 @@ import torch
 from brute_force import play_out, position
 
 from dab_agents import make_agent
-from dab_agents.ppo import PPOAgent
+from dab_agents.external import Forfeit
+from dab_agents.ppo import PPOAgent, TorchAgent
 from dab_agents.ppo.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from dab_agents.ppo.graph.encoding import encode
 from dab_agents.ppo.graph.inference import forward, new_workspace
-from dab_agents.ppo.graph.network import Network, to_graphs
+from dab_agents.ppo.graph.network import GraphModule, to_graphs
 from dab_agents.ppo.graph.weights import BOX_UNIT, random_weights
 from dab_agents.ppo.shipped import FOLDER, shipped_path
 from dab_arena import evaluate
-from dab_env import FormatError, Game, symmetries
+from dab_env import Batch, FormatError, Game, symmetries
 from dab_env.game import records_of
 
 RUN_1 = Path(__file__).parents[1] / "train/fixtures/run-1"
@@ -31,7 +32,7 @@ def weights(scale=20):
 
 
 def saved(folder, made):
-    save_checkpoint(folder / "agent.safetensors", Checkpoint(made, (5, 5), 2, []))
+    save_checkpoint(folder / "agent.safetensors", Checkpoint(made._asdict(), (5, 5), 2, []))
     return folder / "agent.safetensors"
 
 
@@ -48,7 +49,7 @@ def test_the_kernel_and_torch_compute_the_same_network(players):
     forward(made, inputs, work, len(games), players)
     graphs = to_graphs(inputs, len(games), torch.device("cpu"), torch.float32)
     with torch.no_grad():
-        log_policy, margins, win_logits = Network(made)(graphs, players)
+        log_policy, margins, win_logits = GraphModule(made)(graphs, players)
     probs = log_policy.exp().flatten()[graphs.places]
     values = work.values[: len(games)]
     np.testing.assert_allclose(work.probs[: len(probs)], probs, atol=1e-4)
@@ -60,7 +61,7 @@ def test_gradients_match_finite_differences():
     encoder, inputs, _ = new_workspace(32)
     for index in range(4):
         encode(*records_of(position((4, 4), 20 + 3 * index, index)), encoder, inputs, index)
-    network = Network(weights())
+    network = GraphModule(weights())
     graphs = to_graphs(inputs, 4, torch.device("cpu"), torch.float32)
 
     def loss():
@@ -111,6 +112,7 @@ def rewritten(path, change):
     tensors = safetensors.numpy.load_file(path)
     with safetensors.safe_open(path, "numpy") as file:
         header = json.loads(file.metadata()["dots-and-boxes"])
+    del header["sha256"]  # as in a released file
     change(tensors, header)
     return safetensors.numpy.save(tensors, {"dots-and-boxes": json.dumps(header)})
 
@@ -123,13 +125,16 @@ def rewritten(path, change):
         (lambda path: path.read_bytes()[:-1], "truncated"),
         (lambda path: pickle.dumps({"weights": 1}), "not a dots-and-boxes checkpoint"),
         (lambda path: safetensors.numpy.save({"a": np.zeros(1)}), "but not a"),
-        (lambda path: rewritten(path, lambda _, header: header.update(version=2)), "newer"),
+        (lambda path: rewritten(path, lambda _, header: header.update(version=3)), "newer"),
         (lambda path: rewritten(path, lambda _, header: header.update(architecture=2)), "newer"),
         (lambda path: rewritten(path, lambda _, header: header.update(feature_set=2)), "newer"),
         (lambda path: rewritten(path, lambda _, header: header.update(width=48)), "shape"),
         (lambda path: rewritten(path, lambda _, header: header.pop("players")), "damaged"),
         (lambda path: rewritten(path, lambda tensors, _: tensors.pop("value")), "missing"),
         (lambda path: rewritten(path, lambda tensors, _: tensors["value"].fill(np.nan)), "finite"),
+        (lambda path: rewritten(path, lambda tensors, _: tensors["value"].fill(0)), "zeros"),
+        (lambda path: path.read_bytes()[:-4] + bytes(4), "checksum"),
+        (lambda path: path.read_bytes().replace(b'players\\": 2', b'players\\": 3'), "checksum"),
     ],
 )
 def test_a_bad_checkpoint_is_refused_with_its_cause(tmp_path, spoil, cause):
@@ -139,10 +144,14 @@ def test_a_bad_checkpoint_is_refused_with_its_cause(tmp_path, spoil, cause):
         make_agent(f"ppo:{path}")
 
 
-def test_a_path_may_hold_commas_and_spaces(tmp_path):
-    folder = tmp_path / "my runs, 2"
+@pytest.mark.parametrize("name", ["my runs, 2", "lr=0.1,seed=2", "a,temperature=hot"])
+def test_a_path_may_hold_commas_spaces_and_what_looks_like_options(tmp_path, name):
+    folder = tmp_path / name
     folder.mkdir()
     assert make_agent(f"ppo:{saved(folder, weights())},temperature=1").choose(Game(1)) in range(4)
+    (folder / "agent.safetensors").rename(folder / "policy.safetensors")
+    for options in ("", ",temperature=1"):
+        assert make_agent(f"ppo:{folder}{options}").choose(Game(1)) in range(4)
 
 
 @pytest.mark.parametrize("path", [RUN_1, RUN_1 / "policy.safetensors"])
@@ -166,3 +175,62 @@ def test_each_board_gets_the_nearest_shipped_agent():
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_the_shipped_agents_beat_hard(players):
     assert evaluate("ppo", "hard", players=players, games=600, seed=7).win_rate.low > 1 / players
+
+
+def test_a_half_zeroed_checkpoint_without_a_checksum_is_refused(tmp_path):
+    whole = shipped_path((5, 5), 3).read_bytes()
+    (tmp_path / "torn").write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    with pytest.raises(FormatError, match="damaged"):
+        make_agent(f"ppo:{tmp_path / 'torn'}")
+
+
+@pytest.mark.parametrize("players", [2, 3])
+def test_evaluate_gives_each_games_policy_and_values_from_its_mover(players):
+    games = [position((3, 3), left, left, players) for left in range(25)]
+    agent, batch = PPOAgent(), Batch.of(*games)
+    probs, values = agent.evaluate(batch)
+    assert ((probs > 0) <= batch.masks()).all() and values.shape == (25, players)
+    assert probs.sum(1) == pytest.approx(1 - batch.over, abs=1e-4)
+    assert values.sum(1) == pytest.approx(1, abs=1e-4)
+    for game, own_probs, own_values in zip(games, probs, values, strict=True):
+        assert own_probs[game.legal_moves()] == pytest.approx(list(agent.policy(game).values()))
+        scores = np.roll(game.scores, -game.to_move)
+        if scores.max() > 4:
+            assert own_values[scores.argmax()] > 0.5
+
+
+class Ranking(torch.nn.Module):
+    """Likes the highest line best, drawn or not, unless dropout is on."""
+
+    def __init__(self, lines=12, scale=1.0):
+        super().__init__()
+        self.logits, self.dropout, self.calls = (
+            torch.arange(lines) * scale,
+            torch.nn.Dropout(0.9),
+            0,
+        )
+
+    def forward(self, observations):
+        self.calls += 1
+        return self.dropout(self.logits.expand(len(observations), -1))
+
+
+def test_a_torch_agent_masks_is_asked_in_batches_and_leaves_its_module_training():
+    module = Ranking()
+    games = [Game(2, moves=range(11, last, -1)) for last in range(11, -1, -1)]
+    assert TorchAgent(module).choose_batch(Batch.of(*games)).tolist() == [*range(11, -1, -1)]
+    assert module.calls == 1 and module.dropout.training
+    lines = TorchAgent(module, temperature=1, seed=0).choose_batch(Batch.of(*[games[1]] * 2000))
+    assert lines.max() == 10 and (lines == 10).mean() == pytest.approx(1 - 1 / np.e, abs=0.04)
+    module.calls = 0
+    evaluate(TorchAgent(module), size=2, games=1000)
+    assert module.calls < 200
+
+
+@pytest.mark.parametrize(
+    ("module", "cause"),
+    [(Ranking(11), "shape"), (Ranking(scale=np.nan), "finite"), (torch.nn.Linear(1, 1), "crashed")],
+)
+def test_a_torch_agent_that_cannot_choose_says_why(module, cause):
+    with pytest.raises(Forfeit, match=cause):
+        TorchAgent(module).choose(Game(2))

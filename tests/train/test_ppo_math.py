@@ -6,22 +6,23 @@ import numpy as np
 import pytest
 import torch
 
-from dab_agents.ppo.graph.network import ILLEGAL, Prediction
+from dab_agents.ppo.prediction import ILLEGAL, Prediction
 from dab_train import TrainConfig
 from dab_train.ppo.advantages import lambda_returns
 from dab_train.ppo.loss import Targets, clipped_surrogate, entropy_of, mean_log_prob, ppo_loss
 from dab_train.ppo.optimizer import Optimizer
+from dab_train.ppo.schedule import averaged, rates_at
 from dab_train.selfplay.samples import BEST, FIRST_OF_MOVE, KEEPS_RESULT
 
 LOG_POLICY = torch.tensor([[math.log(0.75), math.log(0.25), ILLEGAL]] * 2)
 
 
 def test_returns_skip_unused_steps_stop_at_exact_values_and_change_no_input():
-    values, outcome = np.array([[1.0, 9, 2, 4]] * 2), np.array([8.0, 8])
+    values, rewards = np.array([[1.0, 9, 2, 4]] * 2), np.array([[0.0, 0, 0, 8]] * 2)
     valid, exact = np.array([[1, 0, 1, 1]] * 2, bool), np.array([[0] * 4, [0, 0, 1, 0]], bool)
-    returns = lambda_returns(values, outcome, valid, exact, gae_lambda=0.25)
+    returns = lambda_returns(values, rewards, valid, exact, gamma=1, gae_lambda=0.25)
     assert returns.tolist() == [[2.75, 0, 5, 8], [2, 0, 5, 8]]
-    assert values.tolist() == [[1, 9, 2, 4]] * 2 and outcome.tolist() == [8, 8]
+    assert values.tolist() == [[1, 9, 2, 4]] * 2 and rewards.sum() == 16
 
 
 def test_the_surrogate_gains_nothing_beyond_the_clip_but_still_loses():
@@ -48,7 +49,11 @@ def loss_of(old_probs, labels, **settings):
     )
     prediction = Prediction(LOG_POLICY, torch.zeros(2, 2), torch.zeros(2, 2))
     config = TrainConfig(**{"entropy": 0, "exploration": 0} | settings)
-    return float(ppo_loss(prediction, targets, config, progress=0.75)[0]) - 0.5 - math.log(2)
+    return (
+        float(ppo_loss(prediction, targets, config.clip, rates_at(config, 300, 0.75))[0])
+        - 0.5
+        - math.log(2)
+    )
 
 
 def test_the_loss_falls_as_the_better_move_gains_until_the_clip():
@@ -71,7 +76,7 @@ def test_adam_agrees_with_torchs():
     torch.manual_seed(0)
     ours = torch.randn(3, 4, requires_grad=True)
     theirs = ours.detach().clone().requires_grad_()
-    optimizer = Optimizer({"matrix": ours}, False, torch.float32)
+    optimizer = Optimizer({"matrix": ours}, {}, torch.float32)
     peer = torch.optim.AdamW([theirs], 0.1, (0.9, 0.99), weight_decay=0.2)
     for _ in range(5):
         ours.grad = theirs.grad = torch.randn(3, 4)
@@ -83,10 +88,18 @@ def test_adam_agrees_with_torchs():
 def test_muon_steps_about_equally_far_in_every_direction():
     matrix = torch.ones(2, 4, requires_grad=True)
     matrix.grad = torch.tensor([[3.0, 0, 0, 0], [0, -4, 0, 0]])
-    Optimizer({"hidden": matrix}, True, torch.float32).step(0.5, 0.2)
+    Optimizer({"hidden": matrix}, {"hidden": (2, 4)}, torch.float32).step(0.5, 0.2)
     singular = np.array([0.6, -0.8])
     for _ in range(5):
         singular = 3.4445 * singular - 4.775 * singular**3 + 2.0315 * singular**5
     assert (abs(singular) > 0.6).all() and (abs(singular) < 1.2).all()
     expected = 0.9 - 0.5 * 0.2 * math.sqrt(4) * np.eye(2, 4) * singular[:, None]
     np.testing.assert_allclose(matrix.detach(), expected, atol=1e-4)
+
+
+def test_the_published_weights_lean_towards_the_latest():
+    average = {"matrix": np.zeros(1, np.float32), "count": np.array(0)}
+    latest = {"matrix": np.full(1, 6, np.float32), "count": np.array(7)}
+    assert averaged(TrainConfig(), average, latest, 0) == latest
+    assert averaged(TrainConfig(), average, latest, 18) == {"matrix": 2, "count": 7}
+    assert averaged(TrainConfig(schedule="linear"), average, latest, 18) == latest

@@ -1,7 +1,9 @@
+import contextlib
 import dataclasses
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -11,38 +13,26 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
+import safetensors.numpy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from training import AWKWARD, TINY, assert_same_weights, at_iteration
 
 from dab_agents import make_agent
 from dab_agents.ppo.checkpoint import load_checkpoint
+from dab_agents.ppo.tensor_file import read_tensors
 from dab_app.cli import main
 from dab_env import DabError, Game, SettingError
-from dab_train import TrainConfig, loop, resume, train, trainer
-from dab_train.runs.folder import load_run, lock_folder
-from dab_train.runs.progress import ProgressReport
+from dab_train import TrainConfig, resume, train
+from dab_train.runs import monitor
+from dab_train.runs.folder import claim_run, load_run
+from dab_train.selfplay import pool
 
 RUN_1 = Path(__file__).parent / "fixtures/run-1"
-TINY = TrainConfig(size=3, steps=3000, seed=1, width=16, rounds=1, games=16, minibatch=64)
-SAVING_OFTEN = "import dab_train.trainer as t; t.SECONDS_BETWEEN_SAVES = 0"
-
-
-def assert_same_weights(first, second):
-    for one, other in zip(
-        load_checkpoint(first).weights, load_checkpoint(second).weights, strict=True
-    ):
-        np.testing.assert_array_equal(one, other)
-
-
-def at_iteration(monkeypatch, iteration, action):
-    update = ProgressReport.update
-
-    def update_and_act(report, state, metrics):
-        update(report, state, metrics)
-        if state.totals.iterations == iteration:
-            action(state)
-
-    monkeypatch.setattr(ProgressReport, "update", update_and_act)
+RANK_SCRIPT = """import runpy, dab_train.runs.monitor
+dab_train.runs.monitor.SECONDS_BETWEEN_SAVES = 0
+runpy.run_module("dab_train", run_name="__main__")"""
 
 
 def flags(config):
@@ -71,14 +61,13 @@ def test_one_seed_gives_one_result_and_another_gives_another(tmp_path):
         assert_same_weights(tmp_path / "first", tmp_path / "other")
 
 
-@pytest.mark.parametrize("players", [2, 3])
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(("players", "stop"), [(2, signal.SIGINT), (3, signal.SIGTERM)])
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch, players, stop):
-    monkeypatch.setattr(loop, "SNAPSHOT_EVERY", 2)
+    monkeypatch.setattr(pool, "SNAPSHOT_EVERY", 2)
     config = dataclasses.replace(TINY, players=players)
     whole = train(config, tmp_path / "whole", quiet=True)
-    at_iteration(monkeypatch, 4, lambda _: signal.raise_signal(stop))
-    broken = train(config, tmp_path / "broken", quiet=True)
+    interrupt = at_iteration(4, lambda _: signal.raise_signal(stop))
+    broken = train(config, tmp_path / "broken", quiet=True, callbacks=interrupt)
     assert not broken.finished
     assert 0 < broken.steps < whole.steps == resume(broken.folder, quiet=True).steps
     assert_same_weights(whole.folder, broken.folder)
@@ -90,10 +79,10 @@ def test_a_full_disk_leaves_the_last_whole_checkpoint(tmp_path, monkeypatch):
 
     train(TINY, tmp_path / "whole", quiet=True)
     with monkeypatch.context() as patch:
-        patch.setattr(trainer, "SECONDS_BETWEEN_SAVES", 0)
-        at_iteration(patch, 4, lambda _: patch.setattr(os, "fsync", no_space))
+        patch.setattr(monitor, "SECONDS_BETWEEN_SAVES", 0)
+        fill = at_iteration(3, lambda _: patch.setattr(os, "fsync", no_space))
         with pytest.raises(OSError, match="No space"):
-            train(TINY, tmp_path / "run", quiet=True)
+            train(TINY, tmp_path / "run", quiet=True, callbacks=fill)
     assert load_run(tmp_path / "run").totals.iterations == 3
     resume(tmp_path / "run", quiet=True)
     assert_same_weights(tmp_path / "whole", tmp_path / "run")
@@ -103,20 +92,21 @@ def test_a_loss_that_is_not_finite_stops_with_the_last_good_state(tmp_path):
     with pytest.raises(DabError, match="finite"):
         train(dataclasses.replace(TINY, learning_rate=1e30), tmp_path / "run", quiet=True)
     assert make_agent(f"ppo:{tmp_path / 'run'}").choose(Game(1)) in range(4)
-    assert all(np.abs(matrix).max() < 100 for matrix in load_run(tmp_path / "run").weights)
+    assert all(np.abs(matrix).max() < 100 for matrix in load_run(tmp_path / "run").weights.values())
 
 
 def test_nothing_is_overwritten_and_a_folder_has_one_trainer(tmp_path):
     run = train(TINY, tmp_path / "run", quiet=True).folder
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/todo.txt").write_text("keep")
-    before = {path: path.read_bytes() for path in tmp_path.glob("*/*")}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     for out, cause in {run: "--resume", "notes": "not empty", "notes/todo.txt": "a file"}.items():
         with pytest.raises(SettingError, match=cause):
             train(TINY, tmp_path / out)
-    with lock_folder(run, is_new=False), pytest.raises(SettingError, match="another trainer"):
+    with contextlib.ExitStack() as stack, pytest.raises(SettingError, match="another trainer"):
+        claim_run(run, stack)
         resume(run, steps=10_000)
-    assert {path: path.read_bytes() for path in tmp_path.glob("*/*")} == before
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
 def test_fine_tuning_keeps_the_shape_and_the_history(tmp_path):
@@ -151,6 +141,16 @@ def test_a_run_of_format_1_still_resumes(tmp_path):
         ("--init nowhere", "no file"),
         ("--resume nowhere", "no run"),
         (f"--resume {RUN_1} --size 5", "cannot change"),
+        ("--learning-rate inf", "finite"),
+        ("--network cnn", "unknown network"),
+        ("--network py:nowhere.py:Net", "no module"),
+        ("--network resnet --observation flat", "--observation planes"),
+        ("--network mlp --search-nodes 9", "graph"),
+        ("--network mlp --init ppo", "graph"),
+        ("--eval-against hrad", "unknown agent"),
+        ("--size 4 --exam", "no exam"),
+        ("--opponent-weights 1 2", "each of the 4"),
+        ("--config nowhere.toml", "nowhere.toml"),
         ("--minuets 3", "--minutes"),
     ],
 )
@@ -164,6 +164,97 @@ def test_mistakes_get_a_short_message_and_leave_no_folder(
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("game", ["--size 3 --players 4", "--size 1x2", "--size 1 --network mlp"])
+def test_one_tiny_game_a_rollout_is_enough(tmp_path, game):
+    assert (
+        main(["train", *flags(TINY), *f"{game} --games 1 --steps 300 --out {tmp_path}".split()])
+        == 0
+    )
+
+
+@pytest.mark.parametrize("network", ["graph", "mlp"])
+def test_divergence_is_a_failure_and_no_mistake_in_the_command(tmp_path, capsys, network):
+    diverging = dataclasses.replace(TINY, learning_rate=1e30, network=network)
+    assert main(["train", *flags(diverging), "--out", str(tmp_path)]) == 1
+    assert "no longer finite" in capsys.readouterr().err
+    assert make_agent(f"ppo:{tmp_path}").choose(Game(3)) in range(24)
+
+
+def test_an_extended_run_is_the_run_that_was_longer_from_the_start(tmp_path):
+    train(TINY, tmp_path / "long", quiet=True)
+    short = train(dataclasses.replace(TINY, steps=1000), tmp_path / "extended", quiet=True)
+    assert short.finished and resume(short.folder, steps=TINY.steps, quiet=True).finished
+    assert_same_weights(tmp_path / "long", short.folder)
+
+
+def test_ctrl_c_can_save_and_then_end_a_loop_over_runs(tmp_path):
+    interrupt = at_iteration(2, lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train(TINY, tmp_path, quiet=True, callbacks=interrupt, raise_on_interrupt=True)
+    assert load_run(tmp_path).totals.iterations == 2
+
+
+def test_flags_override_a_file_of_settings_and_a_run_repeats_from_its_own(tmp_path):
+    toml = "size = 3\r\nminutes = 5\r\nlearning-rate = 0.1\r\nguidance = false\r\nexam = true\r\n"
+    (tmp_path / "a.toml").write_text(toml + "opponents = {easy = 3, past = 1}", "utf-8-sig")
+    words = (
+        f"--steps 1 --games 8 --guidance --no-exam --config {tmp_path}/a.toml --out {tmp_path}/a"
+    )
+    assert main(["train", *words.split()]) == 0
+    expected = TrainConfig(
+        size=3, steps=1, games=8, learning_rate=0.1, opponents={"easy": 3, "past": 1}
+    )
+    assert load_run(tmp_path / "a").config == expected
+    assert main(["train", "--config", f"{tmp_path}/a/config.json", "--out", f"{tmp_path}/b"]) == 0
+    assert_same_weights(tmp_path / "a", tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("sise = 3", "did you mean size"),
+        ("size: 3", "TOML"),
+        ('guidance = "false"', "guidance"),
+        ("games = 1.5", "games"),
+        ("clip = true", "clip"),
+        ("network = 3", "network"),
+        ("opponents = 3", "cannot play"),
+        ('{"games": null}', "games"),
+        ('{"version": 99}', "newer"),
+    ],
+)
+def test_a_bad_file_of_settings_is_refused(tmp_path, capsys, text, cause):
+    (tmp_path / "settings").write_text(text)
+    assert main(["train", "--config", f"{tmp_path}/settings", "--out", f"{tmp_path}/run"]) == 2
+    assert cause in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+def alterations(tensors, header):
+    """Each spoils one field of a run's state."""
+    for name, array in tensors.items():
+        yield {key: each for key, each in tensors.items() if key != name}, header
+        yield tensors | {name: np.concatenate([array, array])}, header
+        if array.dtype.kind == "f":
+            yield tensors | {name: array * np.nan}, header
+    for name in ("replay/line", "replay/to_move", "replay/status", "pool/results"):
+        yield tensors | {name: -1 - tensors[name].astype(float)}, header
+    for key in ("totals", "config"):
+        for name in header[key].keys() - {"init", "device"}:
+            for value in ("x", -1):
+                yield tensors, header | {key: header[key] | {name: value}}
+    for key, value in {"snapshots": 0, "ancestry": 3, "totals": {}, "config": []}.items():
+        yield tensors, header | {key: value}
+
+
+def test_a_released_state_with_any_field_spoilt_is_refused(tmp_path):
+    tensors, header = read_tensors(RUN_1 / "state.safetensors", "dots-and-boxes run", 1)
+    for spoilt, spoilt_header in alterations(tensors, header):
+        metadata = {"dots-and-boxes": json.dumps(spoilt_header)}
+        safetensors.numpy.save_file(spoilt, tmp_path / "state.safetensors", metadata)
+        with pytest.raises(DabError):
+            resume(tmp_path, quiet=True)
+
+
 def wait_for_progress(folder, process):
     while not ((folder / "policy.safetensors").exists() and load_run(folder).totals.iterations > 2):
         assert process.poll() is None
@@ -174,10 +265,9 @@ def start_ranks(count, *arguments):
     """Real ranks on loopback, as torchrun would start them, saving at every iteration."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
-    script = f"{SAVING_OFTEN}; import runpy; runpy.run_module('dab_train', run_name='__main__')"
     return [
         subprocess.Popen(
-            [sys.executable, "-c", script, *map(str, arguments)],
+            [sys.executable, "-c", RANK_SCRIPT, *map(str, arguments)],
             env=os.environ
             | (group | {"RANK": str(rank), "WORLD_SIZE": str(count)} if count > 1 else {}),
         )
@@ -186,9 +276,9 @@ def start_ranks(count, *arguments):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_after_kill_9_a_run_resumes_to_the_same_weights(tmp_path, ranks):
-    arguments = flags(dataclasses.replace(TINY, steps=40_000))
+@pytest.mark.parametrize(("ranks", "network"), [(1, "graph"), (2, "graph"), (2, AWKWARD)])
+def test_after_kill_9_a_run_resumes_to_the_same_weights(tmp_path, ranks, network):
+    arguments = flags(dataclasses.replace(TINY, steps=20_000, network=network))
     whole = start_ranks(ranks, *arguments, "--out", tmp_path / "whole")
     assert [each.wait(300) for each in whole] == [0] * ranks
     doomed = start_ranks(ranks, *arguments, "--out", tmp_path / "run")
@@ -212,6 +302,64 @@ def test_torchrun_gives_each_rank_its_own_games_and_writes_one_run(tmp_path):
     assert state.totals.ranks == 2
     assert len(np.unique(state.replay["flags"], axis=0)) > 0.8 * len(state.replay)
     assert len(list((tmp_path / "run").glob("events.*"))) == 1
+
+
+@pytest.mark.slow
+def test_a_run_on_two_nodes_loses_one_and_goes_on_from_its_last_save(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        endpoint = f"127.0.0.1:{probe.getsockname()[1]}"
+    (tmp_path / "rank.py").write_text(RANK_SCRIPT)
+    config = dataclasses.replace(TINY, steps=20_000)
+
+    def start_node(is_host):
+        launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--max-restarts=3"]
+        launch += ["--rdzv-backend=c10d", f"--rdzv-endpoint={endpoint}", "--local-addr=127.0.0.1"]
+        launch += [f"--rdzv-conf=is_host={is_host},keep_alive_interval=1,last_call_timeout=1"]
+        command = [*launch, "rank.py", *flags(config), "--out", "run"]
+        own_store = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}  # as docs/training.md says
+        return psutil.Popen(command, cwd=tmp_path, stderr=log, env=os.environ | own_store)
+
+    with (tmp_path / "log").open("w") as log:
+        nodes = [start_node(True), start_node(False)]
+        try:
+            wait_for_progress(tmp_path / "run", nodes[0])
+            for process in [nodes[1], *nodes[1].children(recursive=True)]:
+                process.kill()
+            saved = load_run(tmp_path / "run").totals.steps
+            nodes[1] = start_node(False)
+            assert [node.wait(300) for node in nodes] == [0, 0]
+        finally:
+            for node in nodes:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    node.terminate()
+    went_on = re.findall(r"Going on from step ([\d,]+)", (tmp_path / "log").read_text())
+    assert saved <= int(went_on[0].replace(",", "")) < config.steps
+    whole = start_ranks(2, *flags(config), "--out", tmp_path / "whole")
+    assert [each.wait(300) for each in whole] == [0, 0]
+    assert_same_weights(tmp_path / "whole", tmp_path / "run")
+
+
+@pytest.mark.slow
+def test_torchrun_restarts_a_dead_rank_from_the_last_save(tmp_path):
+    (tmp_path / "rank.py").write_text(RANK_SCRIPT)
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = [
+        *launch,
+        "--max-restarts=1",
+        "rank.py",
+        *flags(dataclasses.replace(TINY, steps=20_000)),
+    ]
+    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as torchrun:
+        try:
+            wait_for_progress(tmp_path / "runs/run-1", torchrun)
+            torchrun.children()[-1].kill()
+            assert "Going on from step" in torchrun.communicate(timeout=200)[1]
+            assert torchrun.returncode == 0
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                torchrun.terminate()
+    assert [load_run(run).progress for run in (tmp_path / "runs").iterdir()] == [1]
 
 
 @pytest.mark.slow

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dab_agents.ppo.graph.network import ILLEGAL, Prediction
-from dab_train.config import TrainConfig
+from dab_agents.ppo.prediction import ILLEGAL, Prediction
+from dab_train.ppo.schedule import Rates
 from dab_train.selfplay.samples import BEST, KEEPS_RESULT
 
 
@@ -58,36 +58,34 @@ def label_log_prob(log_policy: Tensor, targets: Targets, flag: int) -> Tensor:
 
 
 def ppo_loss(
-    prediction: Prediction, targets: Targets, config: TrainConfig, progress: float
+    prediction: Prediction, targets: Targets, clip: float, rates: Rates
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss, and metrics to log."""
     log_policy, unlabelled = prediction.log_policy, (~targets.is_labelled).float()
     log_prob = log_policy.gather(1, targets.move[:, None])[:, 0]
     log_ratio = (log_prob - targets.log_prob) * unlabelled
     ratio = log_ratio.clamp(max=3).exp()
-    surrogate = clipped_surrogate(ratio, normalized(targets.advantage, unlabelled), config.clip)
+    surrogate = clipped_surrogate(ratio, normalized(targets.advantage, unlabelled), clip)
     entropy = entropy_of(log_policy)
     exploration = mean_log_prob(log_policy, targets.move_flags > 0)
-    on_policy = (
-        surrogate
-        + config.entropy * (1 - progress * 2 / 3) * entropy
-        + config.exploration * (1 - progress) * exploration
-    )
+    on_policy = surrogate + rates.entropy * entropy + rates.exploration * exploration
     best = label_log_prob(log_policy, targets, BEST)
     guided = best + label_log_prob(log_policy, targets, KEEPS_RESULT)
-    margin_error = functional.mse_loss(prediction.margins, targets.margins)
+    margins = prediction.margins
+    margin_error = 0 if margins is None else functional.mse_loss(margins, targets.margins)
     win_error = functional.cross_entropy(prediction.win_logits, targets.wins)
     loss = margin_error + win_error - (on_policy * unlabelled + guided).mean()
 
     with torch.no_grad():
         metrics = {
             "loss/total": loss.detach(),
-            "loss/margin": margin_error.detach(),
             "loss/win": win_error.detach(),
             "policy/entropy": masked_mean(entropy, unlabelled),
             "policy/kl": masked_mean(ratio - 1 - log_ratio, unlabelled),
-            "policy/clip_fraction": masked_mean((ratio - 1).abs() > config.clip, unlabelled),
-            "value/explained_variance": 1 - margin_error / (targets.margins.var() + 1e-6),
+            "policy/clip_fraction": masked_mean((ratio - 1).abs() > clip, unlabelled),
             "guidance/optimal_chance": masked_mean(best.exp(), targets.is_labelled),
         }
+        if isinstance(margin_error, Tensor):
+            metrics["loss/margin"] = margin_error.detach()
+            metrics["value/explained_variance"] = 1 - margin_error / (targets.margins.var() + 1e-6)
     return loss, metrics

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from dab_env._internal.jit import Array
+from dab_env.errors import FormatError
 
-_ADAM_ALWAYS = ("node_in", "position_in", "move_in", "policy", "value")
 _MOMENTUM = 0.9
 _SQUARES_MOMENTUM = 0.99
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -34,13 +34,18 @@ def _orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 class Optimizer:
-    """Updates named parameters from their gradients."""
+    """Updates named parameters. Muon takes those in `matrices`, each viewed in the shape there."""
 
-    def __init__(self, parameters: Mapping[str, Tensor], muon: bool, dtype: torch.dtype) -> None:
-        self._parameters, self._dtype = parameters, dtype
+    def __init__(
+        self,
+        parameters: Mapping[str, Tensor],
+        matrices: Mapping[str, tuple[int, ...]],
+        dtype: torch.dtype,
+    ) -> None:
+        self._parameters, self._matrices, self._dtype = parameters, matrices, dtype
         self._state = {f"mean.{name}": torch.zeros_like(each) for name, each in parameters.items()}
         for name, parameter in parameters.items():
-            if not muon or name in _ADAM_ALWAYS:
+            if name not in matrices:
                 self._state[f"squares.{name}"] = torch.zeros_like(parameter)
         self._state["updates"] = torch.zeros(1, dtype=torch.int64)
 
@@ -49,17 +54,19 @@ class Optimizer:
         """One update."""
         updates = int(self._state["updates"].add_(1))
         for name, parameter in self._parameters.items():
-            gradient = parameter.grad
-            assert gradient is not None
+            if (gradient := parameter.grad) is None:  # frozen, or unused
+                continue
             mean = self._state[f"mean.{name}"].lerp_(gradient, 1 - _MOMENTUM)
             if (squares := self._state.get(f"squares.{name}")) is not None:
                 squares.lerp_(gradient.square(), 1 - _SQUARES_MOMENTUM)
                 spread = (squares / (1 - _SQUARES_MOMENTUM**updates)).sqrt_().add_(1e-8)
                 update = mean / spread / (1 - _MOMENTUM**updates)
             else:
-                update = _orthogonalise(gradient.lerp(mean, _MOMENTUM), self._dtype)
-                update *= _MUON_SCALE * max(parameter.shape[-2:]) ** 0.5
-            parameter.mul_(1 - learning_rate * weight_decay).sub_(update * learning_rate)
+                matrix = gradient.lerp(mean, _MOMENTUM).reshape(self._matrices[name])
+                update = _orthogonalise(matrix, self._dtype).reshape(parameter.shape)
+                update *= _MUON_SCALE * max(matrix.shape[-2:]) ** 0.5
+            decay = weight_decay if parameter.ndim > 1 else 0  # biases and gains are left alone
+            parameter.mul_(1 - learning_rate * decay).sub_(update * learning_rate)
 
     def state(self) -> dict[str, Array]:
         """A copy of all that it remembers."""
@@ -67,5 +74,8 @@ class Optimizer:
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Takes up a saved state, if there is one."""
+        shapes = {name: each.shape for name, each in self._state.items()}
+        if state and {name: each.shape for name, each in state.items()} != shapes:
+            raise FormatError("the run's saved optimiser is damaged, or is for another network")
         for name, array in state.items():
             self._state[name].copy_(torch.tensor(array))

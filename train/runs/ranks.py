@@ -2,11 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import distributed
+
+from dab_env.errors import DabError
 
 Value = TypeVar("Value")
 
@@ -14,11 +16,30 @@ Value = TypeVar("Value")
 class Ranks:
     """This process's place among them. Rank 0 alone writes files and shows progress."""
 
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
+    def __init__(self) -> None:
+        self.device = torch.device("cpu")
+        self.local_rank = int(os.environ.get("LOCAL_RANK", 0))
         self._is_shared = distributed.is_available() and distributed.is_initialized()
         self.rank = distributed.get_rank() if self._is_shared else 0
         self.count = distributed.get_world_size() if self._is_shared else 1
+
+    def use_device(self, device: torch.device) -> None:
+        """Sets where this rank learns."""
+        self.device = device
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+
+    def from_first(self, action: Callable[[], Value]) -> Value:
+        """What `action` gives on rank 0. If it refuses, every rank does, so none waits."""
+        outcome: Any = None
+        if self.rank == 0:
+            try:
+                outcome = action()
+            except (DabError, OSError) as refusal:
+                outcome = refusal
+        if isinstance(outcome := self.gather(outcome)[0], Exception):
+            raise outcome
+        return cast(Value, outcome)
 
     def gather(self, value: Value) -> list[Value]:
         """Every rank's value, in order of rank, on every rank."""
@@ -28,29 +49,46 @@ class Ranks:
         distributed.all_gather_object(values, value)
         return values
 
-    def average_gradients(self, network: torch.nn.Module) -> None:
-        """Gives every rank the mean gradient, in one message."""
-        if not self._is_shared:
-            return
-        gradients = [each.grad for each in network.parameters() if each.grad is not None]
-        flat = torch.cat([gradient.flatten() for gradient in gradients]) / self.count
-        distributed.all_reduce(flat)
-        means = torch.split(flat, [each.numel() for each in gradients])
-        for gradient, mean in zip(gradients, means, strict=True):
-            gradient.copy_(mean.view_as(gradient))
+    def average_gradients(self, module: torch.nn.Module) -> None:
+        """Gives every rank the mean gradient."""
+        self._average([each.grad for each in module.parameters() if each.grad is not None])
+
+    def average_buffers(self, module: torch.nn.Module) -> None:
+        """Keeps running statistics alike on every rank."""
+        norms = (each for each in module.modules() if hasattr(each, "running_mean"))
+        self._average(
+            [each for norm in norms for each in norm.buffers() if each.is_floating_point()]
+        )
+
+    def _average(self, tensors: list[torch.Tensor]) -> None:
+        """In one message."""
+        if self._is_shared and tensors:
+            flat = torch.cat([each.flatten() for each in tensors]) / self.count
+            distributed.all_reduce(flat)
+            means = torch.split(flat, [each.numel() for each in tensors])
+            for tensor, mean in zip(tensors, means, strict=True):
+                tensor.copy_(mean.view_as(tensor))
+
+
+def is_under_torchrun() -> bool:
+    """Whether torchrun started this process."""
+    return "TORCHELASTIC_RUN_ID" in os.environ
+
+
+def is_restart() -> bool:
+    """Whether torchrun started it again, after a failure."""
+    return os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") != "0"
 
 
 @contextlib.contextmanager
-def join_ranks(device: torch.device) -> Iterator[Ranks]:
-    """Joins torchrun's group if there is one: Gloo on CPUs, and NCCL with a GPU for each rank."""
+def join_ranks() -> Iterator[Ranks]:
+    """Joins torchrun's group if there is one: Gloo for the CPU, and NCCL for any GPUs."""
     if "WORLD_SIZE" not in os.environ or "RANK" not in os.environ or distributed.is_initialized():
-        yield Ranks(device)
+        yield Ranks()
         return
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.cuda.set_device(device)
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    has_gpus = torch.cuda.is_available() and distributed.is_nccl_available()
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if has_gpus else "gloo")
     try:
-        yield Ranks(device)
+        yield Ranks()
     finally:
         distributed.destroy_process_group()

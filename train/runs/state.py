@@ -2,33 +2,26 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from dab_agents.ppo.checkpoint import (
-    Checkpoint,
-    checked_weights,
-    load_checkpoint,
-    read_tensors,
-    write_tensors,
-)
-from dab_agents.ppo.shipped import shipped_path
-from dab_agents.ppo.graph.weights import Weights, dimensions, random_weights
-from dab_env.errors import FormatError
+from dab_agents.ppo.checkpoint import Checkpoint, check_graph_tensors
+from dab_agents.ppo.tensor_file import Tensors, read_tensors, write_tensors
 from dab_env._internal.jit import Array
-from dab_train.config import TrainConfig
-from dab_train.selfplay.pool import Pool
-from dab_train.selfplay.samples import Sample
+from dab_env.errors import FormatError, whole_number
+from dab_env.geometry import line_count
+from dab_train.config import RUN_FORMAT, RUN_VERSION, TrainConfig, number_between, upgraded_settings
+from dab_train.selfplay.pool import MAX_SNAPSHOTS, Pool
+from dab_train.selfplay.samples import DRAWN, LABELLED, Sample
 
-FORMAT = "dots-and-boxes run"
-FORMAT_VERSION = 1
-_KEYS = {name: name for name in Sample.dtype.names or ()} | {"log_prob": "log_chance"}
+_SAMPLE_FIELDS = Sample.dtype.names or ()
+_NOT_IN_VERSION_1 = ("in_ending", "symmetry", "owners")
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class Totals:
-    """How far a run has come, over all its ranks and sittings."""
+    """How far a run has come, over all its ranks and resumptions."""
 
     iterations: int = 0
     steps: int = 0
@@ -36,98 +29,139 @@ class Totals:
     cpu_seconds: float = 0
     ranks: int = 1
 
+    def plus(self, **more: Any) -> Self:
+        """With these added."""
+        return dataclasses.replace(self, **{key: getattr(self, key) + more[key] for key in more})
 
-@dataclasses.dataclass
+
+@dataclasses.dataclass(frozen=True)
 class RunState:
     """A run between two iterations. Its random numbers follow from the seed and the iteration."""
 
     config: TrainConfig
-    weights: Weights
-    acting: Weights
+    weights: Tensors
+    acting: Tensors
     """The weights of one iteration earlier, which play the next rollout."""
-    optimizer: dict[str, Array]
+    average: Tensors
+    """The weights that are evaluated and published."""
+    optimizer: Tensors
     pool: Pool
     replay: Array
     totals: Totals
     ancestry: list[dict[str, Any]]
     """The history of the checkpoint that the run began from."""
+    directory: str
+    """Where the run was started, and so where the paths in its names lead from."""
+
+    @classmethod
+    def first(cls, config: TrainConfig, weights: Tensors, ancestry: list[dict[str, Any]]) -> Self:
+        """A run that has not begun."""
+        pool, here = Pool(np.zeros((len(config.pool), 2)), [weights]), str(Path.cwd())
+        return cls(
+            config, weights, weights, weights, {}, pool, Sample.zeros(0), Totals(), ancestry, here
+        )
 
     @property
     def progress(self) -> float:
         """How much of the run is done, from 0 to 1."""
         return self.config.progress(self.totals.steps, self.totals.seconds, self.totals.cpu_seconds)
 
-    def checkpoint(self) -> Checkpoint:
-        """The policy, with the story of its making."""
+    def checkpoint(self, **notes: Any) -> Checkpoint:
+        """The policy, with its history. `notes` go into this run's entry there."""
         config = self.config
-        run = {"command": config.command(), "config": dataclasses.asdict(config)}
-        history = [*self.ancestry, run | {"seed": config.seed} | dataclasses.asdict(self.totals)]
-        return Checkpoint(self.weights, config.board, config.players, history)
-
-
-def first_state(config: TrainConfig) -> RunState:
-    """A run that has not begun."""
-    if config.init is None:
-        rng = np.random.default_rng(config.seed)
-        weights, ancestry = random_weights(config.width, config.rounds, rng), []
-    else:
-        shipped = config.init == "ppo"
-        start = load_checkpoint(
-            shipped_path(config.board, config.players) if shipped else config.init
-        )
-        weights, ancestry = start.weights, start.history
-        width, rounds = dimensions(weights)
-        config = dataclasses.replace(config, width=width, rounds=rounds)
-    pool = Pool(np.zeros((len(config.opponents), 2)), [weights])
-    return RunState(config, weights, weights, {}, pool, Sample.zeros(0), Totals(), ancestry)
+        run = {"command": config.command(), "config": config.to_dict(), "seed": config.seed}
+        history = [*self.ancestry, run | dataclasses.asdict(self.totals) | notes]
+        return Checkpoint(self.average, config.board, config.players, history, config.network_spec)
 
 
 def save_state(path: Path, state: RunState) -> None:
     """Writes the state, atomically."""
     groups = {
-        "weights": state.weights._asdict(),
-        "acting": state.acting._asdict(),
+        "weights": state.weights,
+        "acting": state.acting,
+        "average": state.average,
         "optimizer": state.optimizer,
-        "replay": {key: np.ascontiguousarray(state.replay[name]) for name, key in _KEYS.items()},
+        "replay": {name: np.ascontiguousarray(state.replay[name]) for name in _SAMPLE_FIELDS},
         "pool": {"results": state.pool.results},
-    } | {f"snapshot{index}": each._asdict() for index, each in enumerate(state.pool.snapshots)}
+    } | {f"snapshot{index}": each for index, each in enumerate(state.pool.snapshots)}
     header = {
-        "format": FORMAT,
-        "version": FORMAT_VERSION,
-        "config": dataclasses.asdict(state.config),
+        "format": RUN_FORMAT,
+        "version": RUN_VERSION,
+        "config": state.config.to_dict(),
         "totals": dataclasses.asdict(state.totals),
         "ancestry": state.ancestry,
         "snapshots": len(state.pool.snapshots),
+        "directory": state.directory,
     }
     tensors = {f"{group}/{name}": each for group in groups for name, each in groups[group].items()}
     write_tensors(path, tensors, header)
 
 
 def load_state(path: Path) -> RunState:
-    """Reads what `save_state` wrote."""
-    tensors, header = read_tensors(path, FORMAT, FORMAT_VERSION)
-
-    def group(name: str) -> dict[str, Array]:
-        prefix = f"{name}/"
-        return {
-            key.removeprefix(prefix): each
-            for key, each in tensors.items()
-            if key.startswith(prefix)
-        }
-
+    """Reads what `save_state` wrote, in any version."""
+    tensors, header = read_tensors(path, RUN_FORMAT, RUN_VERSION)
+    groups: dict[str, Tensors] = {"optimizer": {}}
+    for key, each in tensors.items():
+        group, _, name = key.partition("/")
+        groups.setdefault(group, {})[name] = each
     try:
-        config = TrainConfig(**header["config"])
-        names = ["weights", "acting", *(f"snapshot{index}" for index in range(header["snapshots"]))]
-        weights, acting, *snapshots = (
-            checked_weights(group(name), config.width, config.rounds) for name in names
+        if header["version"] == 1:
+            _upgrade(groups, header)
+        config = TrainConfig(**upgraded_settings(header["config"], header["version"]))
+        replay = Sample.zeros(len(groups["replay"]["status"]))
+        for name in _SAMPLE_FIELDS:
+            replay[name] = groups["replay"][name]
+        count = whole_number("snapshots", header["snapshots"], 1, MAX_SNAPSHOTS)
+        snapshots = [groups[f"snapshot{index}"] for index in range(count)]
+        state = RunState(
+            config=config,
+            **{name: groups[name] for name in ("weights", "acting", "average", "optimizer")},
+            pool=Pool(groups["pool"]["results"].reshape(len(config.pool), 2), snapshots),
+            replay=replay,
+            totals=Totals(*(header["totals"][each.name] for each in dataclasses.fields(Totals))),
+            ancestry=[dict(run) for run in header["ancestry"]],
+            directory=header["directory"],
         )
-        replay = Sample.zeros(len(tensors["replay/status"]))
-        for name, key in _KEYS.items():
-            replay[name] = tensors[f"replay/{key}"]
-        pool = Pool(tensors["pool/results"].reshape(len(config.opponents), 2), snapshots)
-        totals = Totals(**header["totals"])
-        return RunState(
-            config, weights, acting, group("optimizer"), pool, replay, totals, header["ancestry"]
-        )
-    except (KeyError, TypeError, ValueError) as error:
+        _check(state)
+    except KeyError as error:
+        raise FormatError(f"{path} is damaged: it has no {error}") from None
+    except (TypeError, ValueError) as error:
         raise FormatError(f"{path} is damaged: {error}") from None
+    return state
+
+
+def _upgrade(groups: dict[str, Tensors], header: dict[str, Any]) -> None:
+    replay = groups["replay"]
+    replay |= {"log_prob": replay["log_chance"]} | dict.fromkeys(_NOT_IN_VERSION_1, np.zeros(()))
+    groups["average"], header["directory"] = groups["weights"], "."
+
+
+def _check(state: RunState) -> None:
+    """Version 1 has no checksum, and kernels check no bounds. Raises a ValueError."""
+    config, replay, (wins, games) = state.config, state.replay, state.pool.results.T
+    for name, least in {"iterations": 0, "steps": state.totals.iterations, "ranks": 1}.items():
+        whole_number(name, getattr(state.totals, name), least)
+    for name in ("seconds", "cpu_seconds"):
+        number_between(name, getattr(state.totals, name), 0)
+    if config.network_spec is None:
+        for weights in (state.weights, state.acting, state.average, *state.pool.snapshots):
+            check_graph_tensors(weights, config.width, config.rounds)
+    lines = line_count(*config.board)
+    faults = {
+        "the pool's results are": not (
+            (wins >= 0) & (wins <= games + 1e-6) & (games < np.inf)
+        ).all(),
+        "the optimiser's state is": (state.totals.iterations > 0 and not state.optimizer)
+        or not all(np.isfinite(each).all() for each in state.optimizer.values()),
+        "the replayed labels are": not (
+            (replay["status"] == LABELLED).all()
+            and np.isin(replay["to_move"], range(config.players)).all()
+            and np.isin(replay["line"], range(lines)).all()
+            and not (replay["flags"][np.arange(len(replay)), replay["line"]] & DRAWN).any()
+            and not replay["flags"][:, lines:].any()
+            and all(np.isfinite(replay[name]).all() for name in _SAMPLE_FIELDS)
+        ),
+    }
+    for part, is_faulty in faults.items():
+        if is_faulty:
+            raise ValueError(f"{part} impossible")

@@ -1,11 +1,15 @@
 """A sample: one position where the policy moved, with what there is to learn from it."""
 
+from typing import Any
+
 import numpy as np
 
-from dab_agents.ppo.graph.encoding import Encoder, Inputs, encode
-from dab_env._internal.jit import Array, int64, kernel
+from dab_agents.ppo.graph.encoding import Encoder, Inputs, encode, kind_of_move
+from dab_agents.ppo.graph.features import DOUBLE_CROSS, FREE_CAPTURE
+from dab_env._internal.jit import Array, kernel
+from dab_env._internal.seeds import uniform
 from dab_env._internal.structs import Struct, field
-from dab_env.geometry import MAX_LINES, MAX_PLAYERS, Board
+from dab_env.geometry import MAX_BOXES, MAX_LINES, MAX_PLAYERS, Board
 from dab_env.rules import State, draw, reset
 
 # A line's flags. Of the lines of one move, only the first carries labels.
@@ -13,6 +17,9 @@ DRAWN, FIRST_OF_MOVE, BEST, KEEPS_RESULT = 1, 2, 4, 8
 
 # How much is known about a sample.
 UNUSED, PLAYED, VALUED, LABELLED = range(4)
+
+ROUTINE_KEPT = 0.15
+"""The share of the positions with a free capture that are learnt from."""
 
 
 class Sample(Struct):
@@ -22,6 +29,8 @@ class Sample(Struct):
     kind: int = field(np.uint8)  # of the move played
     is_routine: int = field(np.uint8)  # a free capture was there; most such samples are dropped
     can_double_cross: int = field(np.uint8)
+    in_ending: int = field(np.uint8)  # no safe line is left once the boxes on offer are taken
+    symmetry: int = field(np.uint8)  # by which the policy saw the board turned
     to_move: int = field(np.int16)
     line: int = field(np.int16)
     scores: Array = field(np.int16, MAX_PLAYERS)
@@ -33,31 +42,50 @@ class Sample(Struct):
     margins: Array = field(np.float32, MAX_PLAYERS)
     wins: Array = field(np.float32, MAX_PLAYERS)
     flags: Array = field(np.uint8, MAX_LINES)
+    owners: Array = field(np.int8, MAX_BOXES)
 
 
 @kernel
-def encode_samples(
+def describe(
     board: Board,
-    samples: Array,
     state: State,
     encoder: Encoder,
     inputs: Inputs,
-    move_flags: Array,
+    position: int,
+    seed: Any,
+    sample: Sample,
 ) -> None:
-    """Fills `inputs`, and the zeroed `move_flags` by sample and move. `state` gives the players."""
-    for position in range(len(samples)):
-        sample = samples[position]
-        reset(board, state, int64(state.players))
-        for line in range(board.lines):
-            if sample.flags[line] & DRAWN:
-                draw(board, state, line)
-        state.to_move = sample.to_move
-        for seat in range(MAX_PLAYERS):
-            state.scores[seat] = sample.scores[seat]
-        encode(board, state, encoder, inputs, position)
-        for line in range(board.lines):
-            if sample.flags[line] & FIRST_OF_MOVE:
-                move_flags[position, inputs.move_of_line[position, line]] = sample.flags[line]
+    """Encodes a game as `position` of `inputs`, and starts its sample."""
+    encode(board, state, encoder, inputs, position)
+    sample.status, sample.to_move = PLAYED, state.to_move
+    sample.in_ending = encoder.chains.safe_lines == 0
+    for seat in range(MAX_PLAYERS):
+        sample.scores[seat] = state.scores[seat]
+    for box in range(board.boxes):
+        sample.owners[box] = state.owner[box]
+    moves = 0
+    for line in range(board.lines):
+        sample.flags[line] = DRAWN if state.drawn[line] else 0
+        if inputs.move_of_line[position, line] == moves:
+            sample.flags[line] = FIRST_OF_MOVE
+            sample.is_routine |= kind_of_move(inputs, position, moves) == FREE_CAPTURE
+            sample.can_double_cross |= kind_of_move(inputs, position, moves) == DOUBLE_CROSS
+            moves += 1
+    sample.is_routine &= uniform(seed, -1000) >= ROUTINE_KEPT
+
+
+@kernel
+def restore(board: Board, sample: Sample, players: int, state: State) -> None:
+    """Sets `state` to the sample's position."""
+    reset(board, state, players)
+    for line in range(board.lines):
+        if sample.flags[line] & DRAWN:
+            draw(board, state, line)
+    state.to_move = sample.to_move
+    for seat in range(MAX_PLAYERS):
+        state.scores[seat] = sample.scores[seat]
+    for box in range(board.boxes):
+        state.owner[box] = sample.owners[box]
 
 
 def join_samples(parts: list[Array]) -> Array:

@@ -20,7 +20,12 @@ def _margins(boxes: Array) -> Array:
 
 
 def set_targets(
-    samples: Array, scores: Array, finished: Array, gae_lambda: float, win_weight: float
+    samples: Array,
+    scores: Array,
+    finished: Array,
+    gae_lambda: float,
+    margin_weight: float,
+    win_weight: float,
 ) -> None:
     """Replaces the predictions in `samples`, by game and ply, with targets, and sets advantages.
 
@@ -36,15 +41,18 @@ def set_targets(
     values = np.zeros((*samples.shape, 2, players))
     values[used] = value = np.take_along_axis(from_mover, (seats - mover) % players, 2) + offset
 
-    outcome = np.stack([_margins(scores), win_shares(scores)], 1)
-    cut = np.flatnonzero(~finished & used.any(1))
-    last = samples.shape[1] - 1 - used[cut, ::-1].argmax(1)
-    outcome[cut] = values[cut, last]
-    returns = lambda_returns(values, outcome, used, status >= VALUED, gae_lambda)[used]
+    # The outcome is the one reward, paid at each game's last sample.
+    games = np.flatnonzero(used.any(1))
+    last, is_cut = samples.shape[1] - 1 - used[games, ::-1].argmax(1), ~finished[games]
+    outcome, rewards = np.stack([_margins(scores), win_shares(scores)], 1), np.zeros_like(values)
+    rewards[games, last] = np.where(is_cut[:, None, None], values[games, last], outcome[games])
+    returns = lambda_returns(values, rewards, used, status >= VALUED, 1, gae_lambda)[used]
 
     gain = np.take_along_axis(returns - value, mover, 2)[..., 0]
-    samples["advantage"][used] = gain[:, 0] / BOX_UNIT + 2 * win_weight * gain[:, 1]
+    samples["advantage"][used] = margin_weight * gain[:, 0] / BOX_UNIT + 2 * win_weight * gain[:, 1]
     target = np.where((rows["status"] >= VALUED)[:, None, None], value, returns) - offset
     target = np.take_along_axis(target, (seats + mover) % players, 2)
     samples["margins"][used, :players], samples["wins"][used, :players] = target.swapaxes(0, 1)
-    status[cut, last] = np.where(status[cut, last] == PLAYED, UNUSED, status[cut, last])
+    status[games, last] = np.where(
+        is_cut & (status[games, last] == PLAYED), UNUSED, status[games, last]
+    )

@@ -1,6 +1,5 @@
 """The forward pass as a kernel, so that playing needs no torch and holds no GIL."""
 
-import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +14,7 @@ from dab_agents.ppo.graph.encoding import (
 )
 from dab_agents.ppo.graph.matmul import add_product, clear, copy, relu
 from dab_agents.ppo.graph.weights import BOX_UNIT, POOLING, VALUES, Weights, aligned_zeros
+from dab_agents.ppo.sampling import softmax
 from dab_env._internal.intrinsics import add_scaled
 from dab_env._internal.jit import Array, inlined, kernel
 from dab_env.geometry import MAX_BOXES, MAX_LINES, MAX_PLAYERS
@@ -72,6 +72,9 @@ def new_workspace(width: int) -> Workspace:
 class Workspaces(dict[int, Workspace]):
     """One thread's workspace for each width that it has met."""
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Workspaces, ()  # working memory is not worth copying
+
     def of(self, weights: Weights) -> Workspace:
         width = weights.node_in.shape[1]
         return self.get(width) or self.setdefault(width, new_workspace(width))
@@ -123,19 +126,6 @@ def _round(weights: Weights, inputs: Inputs, work: Activations, count: int, dept
     _set_product(work.position_hidden, work.pooled, weights.position_mix[depth], count)
     _relu(work.position_hidden, count)
     add_product(work.positions, work.position_hidden, weights.position_out[depth], count)
-
-
-@kernel
-def softmax(values: Array, out: Array, temperature: float) -> None:
-    """Probabilities in proportion to `exp(values / temperature)`; even if they are not finite."""
-    top, total = values[0], 0.0
-    for value in values:
-        top = max(top, value)
-    for place in range(len(values)):
-        out[place] = math.exp((values[place] - top) / temperature)
-        total += out[place]
-    for place in range(len(values)):
-        out[place] = out[place] / total if total >= 1 else 1 / len(values)
 
 
 @kernel

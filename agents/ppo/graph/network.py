@@ -8,12 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dab_agents.ppo.graph.encoding import LINK_KINDS, NO_NODE, Inputs
-from dab_agents.ppo.graph.weights import POOLING, Weights, as_weights
+from dab_agents.ppo.graph.weights import POOLING, Weights
+from dab_agents.ppo.prediction import ILLEGAL, Prediction
 from dab_env._internal.jit import Array, kernel
 from dab_env.geometry import MAX_PLAYERS
 
-ILLEGAL = -1e9
-"""The logit of a move that does not exist. Finite, so that no product with it is NaN."""
 _ROW_STEP = 256  # oneDNN compiles a product for each new shape, so keep the shapes few
 
 
@@ -136,27 +135,13 @@ def to_graphs(inputs: Inputs, count: int, device: torch.device, dtype: torch.dty
     )
 
 
-class Prediction(NamedTuple):
-    """One float32 row a position. Seats are counted from the mover."""
-
-    log_policy: Tensor
-    """Over the position's moves, padded with about ILLEGAL."""
-    margins: Tensor
-    """In BOX_UNITs."""
-    win_logits: Tensor
-
-
-class Network(nn.Module):
+class GraphModule(nn.Module):
     """Computes in the precision of its inputs, from float32 weights."""
 
     def __init__(self, weights: Weights) -> None:
         super().__init__()
         for name, matrix in weights._asdict().items():
             self.register_parameter(name, nn.Parameter(torch.tensor(matrix)))
-
-    def weights(self) -> Weights:
-        """A copy for inference and checkpoints."""
-        return as_weights({name: p.detach().cpu().numpy() for name, p in self.named_parameters()})
 
     def forward(self, graphs: Graphs, players: int) -> Prediction:
         w = {name: matrix.to(graphs.nodes.dtype) for name, matrix in self.named_parameters()}

@@ -1,0 +1,67 @@
+"""Arrays and a JSON header in a safetensors file, with a checksum. Nothing is ever unpickled."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import safetensors
+import safetensors.numpy
+
+from dab_env._internal.files import AnyPath, write_atomically
+from dab_env._internal.jit import Array
+from dab_env.errors import FormatError, SettingError
+
+MAX_FILE_BYTES = 4 * 2**30
+
+Tensors: TypeAlias = dict[str, Array]
+
+_HEADER_KEY = "dots-and-boxes"  # one key, because safetensors writes several in no fixed order
+
+
+def write_tensors(path: AnyPath, tensors: Tensors, header: Mapping[str, Any]) -> None:
+    """Writes arrays and a JSON header, atomically."""
+    metadata = {_HEADER_KEY: json.dumps({**header, "sha256": _checksum(tensors, header)})}
+    write_atomically(path, safetensors.numpy.save(tensors, metadata))
+
+
+def read_tensors(path: Path, kind: str, version: int) -> tuple[Tensors, dict[str, Any]]:
+    """The arrays and header of a file of format `kind`, at `version` or earlier."""
+    if not path.is_file():
+        raise SettingError(f"there is no file {path}: check the path")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise FormatError(f"{path} is not a {kind}: it is larger than {MAX_FILE_BYTES >> 30} GB")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "{}"))
+            if not isinstance(header, dict) or header.get("format") != kind:
+                raise FormatError(f"{path} is a safetensors file, but not a {kind}")
+            check_version(path, "format version", header.get("version"), version)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, json.JSONDecodeError, TypeError) as error:
+        raise FormatError(
+            f"{path} is truncated, damaged or not a {kind} ({error}): use one that dab train wrote"
+        ) from None
+    stored = header.pop("sha256", None)  # optional in version 1
+    if (stored or header["version"] > 1) and stored != _checksum(tensors, header):
+        raise FormatError(f"{path} is damaged: its contents do not match its checksum")
+    return tensors, header
+
+
+def check_version(path: Path, what: str, found: object, newest: int) -> None:
+    """Refuses a version that is missing, or newer than `newest`."""
+    if not isinstance(found, int) or found < 1:
+        raise FormatError(f"{path} is damaged: it has no {what}")
+    if found > newest:
+        raise FormatError(
+            f"{path} has {what} {found}, newer than this program's {newest}: upgrade to open it"
+        )
+
+
+def _checksum(tensors: Tensors, header: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name, array in sorted(tensors.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,41 @@
+"""`dab plot`: the learning curves of training runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from dab_app.commands.flag_types import NO_DEFAULT
+from dab_app.commands.flags import parse_flags
+from dab_env._internal.escaping import printable
+from dab_env._internal.files import check_writable
+from dab_env.errors import SettingError
+from dab_train.runs.plot import Axis, save_curves
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Draw learning curves. Runs that differ only in seed share one, with a band."""
+
+    runs: Annotated[
+        tuple[Path, ...], tyro.conf.Positional, NO_DEFAULT, tyro.conf.arg(metavar="RUN ...")
+    ] = ()
+    """Run folders, finished or not."""
+    out: Path = Path("curves.png")
+    """The picture: .png, .svg or .pdf."""
+    metric: str = "eval/win_rate"
+    """Any column of metrics.csv."""
+    x: Axis = "steps"
+    """What the horizontal axis counts."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    """Draws the runs that the command line names."""
+    flags = parse_flags(Flags, "dab plot", arguments)
+    if not flags.runs:
+        raise SettingError("name at least one run, as in `dab plot runs/a runs/b`")
+    check_writable(flags.out)
+    save_curves([run.expanduser() for run in flags.runs], flags.out, flags.metric, flags.x)
+    print(f"Saved {printable(str(flags.out))}")

@@ -1,0 +1,115 @@
+"""Evaluations, metrics, snapshots, callbacks and curves."""
+
+import csv
+import dataclasses
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from training import TINY, assert_same_weights, at_iteration
+
+from dab_agents.ppo.checkpoint import load_checkpoint
+from dab_app.cli import main
+from dab_arena import evaluate
+from dab_env import Game
+from dab_train import resume, train
+from dab_train.runs.evaluation import SEED
+from dab_train.runs.plot import learning_curves
+
+WATCHED = dataclasses.replace(
+    TINY, eval_every=300, eval_against="easy", eval_games=40, keep_snapshots=4
+)
+
+
+def rows_of(folder):
+    with (folder / "metrics.csv").open() as file:
+        return [
+            {name: float(cell) for name, cell in row.items() if cell}
+            for row in csv.DictReader(file)
+        ]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return train(WATCHED, tmp_path_factory.mktemp("runs") / "run", quiet=True)
+
+
+def test_watching_changes_no_weight(run, tmp_path):
+    def meddle(progress):
+        progress.agent.choose(Game(3))
+        progress.metrics.clear()
+        np.random.seed(1), torch.rand(3)
+
+    blind = dataclasses.replace(TINY, eval_against=None, keep_snapshots=0)
+    train(blind, tmp_path, quiet=True, callbacks=[meddle])
+    assert_same_weights(run.folder, tmp_path)
+    assert not (tmp_path / "best.safetensors").exists() and not (tmp_path / "snapshots").exists()
+
+
+def test_the_logged_win_rate_is_what_a_tournament_finds_and_the_best_is_kept(run):
+    rates = [row["eval/win_rate"] for row in rows_of(run.folder)[1:] if "eval/win_rate" in row]
+    assert len(rates) >= 9
+    for file, rate in {"policy": rates[-1], "best": max(rates)}.items():
+        found = evaluate(
+            f"ppo:{run.folder}/{file}.safetensors", "easy", size=3, games=40, seed=SEED
+        )
+        assert found.win_rate.value == pytest.approx(rate)
+
+
+def test_snapshots_are_bounded_and_spread_over_the_run(run):
+    steps = [
+        load_checkpoint(path).history[-1]["steps"]
+        for path in sorted(run.folder.glob("snapshots/*"))
+    ]
+    assert len(steps) == 4 and steps[-1] == run.steps
+    assert np.diff([0, *steps]).max() < 0.45 * run.steps
+
+
+def test_a_callback_sees_every_iteration_and_can_stop_the_run(tmp_path):
+    seen = []
+    callbacks = [seen.append, *at_iteration(3, lambda progress: progress.stop())]
+    result = train(dataclasses.replace(TINY, exam=True), tmp_path, quiet=True, callbacks=callbacks)
+    assert not result.finished and result.steps == seen[-1].steps
+    assert [each.steps for each in seen] == [row["steps"] for row in rows_of(tmp_path)[1:]]
+    assert len(seen) == 3 and {type(each) for each in seen[0].metrics.values()} == {float}
+    assert {"eval/win_rate", "exam/optimal_rate", "policy/kl"} <= seen[1].metrics.keys()
+    agents = {"latest": seen[-1].agent, "saved": result.agent, "first": seen[0].agent}
+    margins = {name: evaluate(agent, size=3, games=40).margin for name, agent in agents.items()}
+    assert margins["latest"] == margins["saved"] != margins["first"]
+
+
+def test_a_callback_that_fails_loses_nothing(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        train(TINY, tmp_path, quiet=True, callbacks=at_iteration(2, lambda _: 1 / 0))
+    assert load_checkpoint(tmp_path).history[-1]["iterations"] == 2
+
+
+def test_what_was_logged_after_the_last_save_is_logged_once(run, tmp_path):
+    early = train(dataclasses.replace(WATCHED, steps=1), tmp_path / "early", quiet=True).folder
+    killed = shutil.copytree(run.folder, tmp_path / "killed")
+    shutil.copy(early / "state.safetensors", killed)
+    with (killed / "metrics.csv").open("a") as file:
+        file.write("9999,1")
+    result = resume(killed, steps=1000, quiet=True)
+    steps = [row["steps"] for row in rows_of(killed)]
+    assert steps == [row["steps"] for row in rows_of(run.folder)][: len(steps)]
+    assert steps[-1] == result.steps == int(max(killed.glob("snapshots/*")).stem[5:])
+
+
+def test_runs_that_differ_only_in_seed_share_a_curve(run, tmp_path, capsys):
+    changes = {"seed": {"seed": 2}, "clip": {"clip": 0.3}}
+    folders = [run.folder, *(tmp_path / name for name in changes)]
+    for name, change in changes.items():
+        train(dataclasses.replace(WATCHED, **change), tmp_path / name, quiet=True)
+    band, single = learning_curves(folders, "eval/win_rate", "steps")
+    assert (band.label, single.label) == ("clip=0.2 (2 seeds)", str(tmp_path / "clip"))
+    assert len(band.values) == 2 and band.x[-1] == min(
+        rows_of(each)[-1]["steps"] for each in folders[:2]
+    )
+    plot = ["plot", *map(str, folders), "--out", str(tmp_path / "curves.png")]
+    assert main([*plot, "--x", "cpu-minutes"]) == 0
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+    assert main([*plot, "--metric", "policy/lk"]) == main([*plot, str(tmp_path)]) == 2
+    errors = capsys.readouterr().err
+    assert "did you mean policy/kl" in errors and "no metrics.csv" in errors

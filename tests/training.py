@@ -1,0 +1,42 @@
+"""What the tests of training share."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from dab_agents.ppo.checkpoint import load_checkpoint
+from dab_train import TrainConfig
+
+TINY = TrainConfig(
+    size=3, steps=3000, seed=1, width=16, rounds=1, games=16, minibatch=64, eval_games=10
+)
+AWKWARD = f"py:{__file__}:Awkward"
+
+
+class Awkward(nn.Module):
+    """Has dropout, batch normalisation, and tied, lazy, frozen and unused weights."""
+
+    def __init__(self, observation_shape, lines, players):
+        super().__init__()
+        shared, twin = nn.Linear(16, 16), nn.Linear(16, 16)
+        twin.weight = shared.weight
+        self.body = nn.Sequential(
+            *(nn.Conv2d(observation_shape[0], 8, 3), nn.BatchNorm2d(8), nn.Flatten()),
+            *(nn.LazyLinear(16), nn.Dropout(0.5), shared, nn.ReLU(), twin),
+        )
+        self.policy, self.value = nn.Linear(16, lines), nn.Linear(16, players)
+        self.unused = nn.Linear(8, 8)
+        self.gain = nn.Parameter(torch.tensor(3.0), requires_grad=False)
+
+    def forward(self, observations):
+        hidden = self.body(observations)
+        return self.gain * self.policy(hidden), self.value(hidden)
+
+
+def assert_same_weights(first, second):
+    np.testing.assert_equal(load_checkpoint(first).tensors, load_checkpoint(second).tensors)
+
+
+def at_iteration(iteration, action):
+    """A list of one callback."""
+    return [lambda progress: progress.metrics["iterations"] == iteration and action(progress)]

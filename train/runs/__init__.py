@@ -1,0 +1,1 @@
+"""A run on disk, on the screen, and across processes."""
