@@ -278,7 +278,7 @@ def start_ranks(count, *arguments):
 @pytest.mark.slow
 @pytest.mark.parametrize(("ranks", "network"), [(1, "graph"), (2, "graph"), (2, AWKWARD)])
 def test_after_kill_9_a_run_resumes_to_the_same_weights(tmp_path, ranks, network):
-    arguments = flags(dataclasses.replace(TINY, steps=20_000, network=network))
+    arguments = flags(dataclasses.replace(TINY, steps=10_000, network=network))
     whole = start_ranks(ranks, *arguments, "--out", tmp_path / "whole")
     assert [each.wait(300) for each in whole] == [0] * ranks
     doomed = start_ranks(ranks, *arguments, "--out", tmp_path / "run")
@@ -309,7 +309,7 @@ def test_a_run_on_two_nodes_loses_one_and_goes_on_from_its_last_save(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         endpoint = f"127.0.0.1:{probe.getsockname()[1]}"
     (tmp_path / "rank.py").write_text(RANK_SCRIPT)
-    config = dataclasses.replace(TINY, steps=20_000)
+    config = dataclasses.replace(TINY, steps=10_000)
 
     def start_node(is_host):
         launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--max-restarts=3"]
@@ -348,7 +348,7 @@ def test_torchrun_restarts_a_dead_rank_from_the_last_save(tmp_path):
         *launch,
         "--max-restarts=1",
         "rank.py",
-        *flags(dataclasses.replace(TINY, steps=20_000)),
+        *flags(dataclasses.replace(TINY, steps=8000)),
     ]
     with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as torchrun:
         try:

@@ -87,7 +87,15 @@ def join_ranks() -> Iterator[Ranks]:
         yield Ranks()
         return
     has_gpus = torch.cuda.is_available() and distributed.is_nccl_available()
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if has_gpus else "gloo")
+    store, rank, count = next(distributed.rendezvous("env://"))
+    # torchrun's store can outlive a restart, and with it the addresses of the dead ranks.
+    attempt = (store.add("dab/joined", 1) - 1) // count
+    distributed.init_process_group(
+        "cpu:gloo,cuda:nccl" if has_gpus else "gloo",
+        store=distributed.PrefixStore(f"dab/{attempt}", store),
+        rank=rank,
+        world_size=count,
+    )
     try:
         yield Ranks()
     finally:
