@@ -11,7 +11,7 @@ from typing import Annotated
 import tyro
 from rich.console import Console
 
-from dab_app.commands.flag_types import BoardSize, File, Number
+from dab_app.commands.flag_types import NO_DEFAULT, BoardSize, File, Number
 from dab_app.commands.flags import parse_flags
 from dab_app.console.analysis_report import show_analysis
 from dab_app.console.screen import Screen
@@ -20,7 +20,8 @@ from dab_env._internal.compiling import announcing_compilation
 from dab_env._internal.files import check_writable, write_atomically
 from dab_env.errors import SettingError, whole_number
 from dab_env.game import Game
-from dab_env.records import read_record
+from dab_env.records.reader import read_with_format
+from dab_env.records.reading import Given
 from dab_env.render import board_svg, game_gif
 
 
@@ -29,11 +30,15 @@ class Flags:
     """Replay a game, and show each move's result, the best lines and the boxes lost."""
 
     file: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="FILE")]
-    """A game record or a list of moves; - reads standard input."""
+    """A record, a list, a diagram or another program's file; - reads standard input."""
     size: BoardSize = None
     """The board of a bare list of moves, such as 3 or 3x5. It is 5 if not given."""
     players: Number = None
     """How many played a bare list of moves. It is 2 if not given."""
+    to_move: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="SEAT")] = None
+    """Whose turn it is in a diagram that does not show it: coral (first) or blue."""
+    scores: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="A-B")] = None
+    """Each seat's boxes in a diagram that does not show their owners, such as 2-1."""
     game: Number = None
     """Which game, from 1, if the file holds several."""
     at: Number = None
@@ -58,18 +63,20 @@ def main(arguments: Sequence[str]) -> None:
     _check_outputs(flags)
     notices = Console(stderr=True, soft_wrap=True, markup=False, highlight=False)
     with announcing_compilation(notices.print):
-        record = read_record(flags.file, flags.size, flags.players, flags.game)
+        given = Given.checked(flags.size, flags.players, flags.to_move, flags.scores)
+        record, read_as = read_with_format(flags.file, given, flags.game)
         game = record.game
         if flags.at is not None:
             played = whole_number("--at", flags.at, 0, len(game.moves))
-            game = Game(game.size, game.players, game.moves[:played])
+            game = Game(game.size, game.players, game.moves[:played], game.start)
         with notices.status("Analysing", spinner="line") as status:
             analysis = analyze(
                 game, flags.seconds, flags.estimate_seconds, flags.table_mb, status.update
             )
         # The files come first, so that a reader who closes the pipe early does not lose them.
         if flags.json:
-            document = analysis.to_json() | {"seats": record.seats, "note": record.note}
+            header = {"seats": record.seats, "note": record.note, "read_as": read_as}
+            document = analysis.to_json() | header
             write_atomically(flags.json, json.dumps(document, indent=1) + "\n")
         if flags.svg:
             write_atomically(flags.svg, board_svg(game))
@@ -78,7 +85,7 @@ def main(arguments: Sequence[str]) -> None:
         if not any(
             _is_standard_output(path) for path in (flags.json, flags.svg, flags.gif) if path
         ):
-            show_analysis(Screen(), record, analysis)
+            show_analysis(Screen(), record, read_as, analysis)
 
 
 def _check_outputs(flags: Flags) -> None:

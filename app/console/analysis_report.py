@@ -6,6 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from dab_app.console.screen import Screen
 from dab_arena.analysis import Analysis, MoveReview, Position
+from dab_arena.analysis.wording import (
+    HEADINGS,
+    chance_text,
+    counted,
+    line_names,
+    result_text,
+    review_cells,
+)
 from dab_env.game import Chain, Game
 from dab_env.notation import dot_name
 from dab_env.records import GameRecord
@@ -16,11 +24,15 @@ _WIDTH = 80
 _COLUMNS = "{:>4}  {:<5}  {:<7}  {:<24}  {:>11}  "
 
 
-def show_analysis(screen: Screen, record: GameRecord, analysis: Analysis) -> None:
+def show_analysis(screen: Screen, record: GameRecord, read_as: str, analysis: Analysis) -> None:
     """Shows the moves, the board, the position if the game is unfinished, and the verdict."""
     game = analysis.game
-    length = _counted(len(analysis.reviews), "move") + ("" if game.over else ", unfinished")
-    screen.say(f"{game.rows}x{game.cols}, {game.players} players, {length}.", style="bold")
+    length = counted(len(analysis.reviews), "move") + ("" if game.over else ", unfinished")
+    if start := game.start:
+        drawn = game.line_count - Game.from_position(start).lines_left
+        length = f"{counted(drawn, 'line')} set up, {length}"
+    summary = f"Read {read_as}: {game.rows}x{game.cols}, {game.players} players, {length}."
+    _hang(screen, "", summary, "bold")
     if record.seats:
         screen.say("; ".join(f"{SEATS[at].name}: {name}" for at, name in enumerate(record.seats)))
     if record.note:
@@ -41,38 +53,20 @@ def show_analysis(screen: Screen, record: GameRecord, analysis: Analysis) -> Non
 
 def _show_moves(screen: Screen, analysis: Analysis) -> None:
     screen.say()
-    header = _COLUMNS.format("Move", "Seat", "Line", "Result with best play", "Thrown away")
-    screen.say(header, "Best lines", style="underline")
+    header = _COLUMNS.format(*HEADINGS[:-1])
+    screen.say(header, HEADINGS[-1], style="underline")
     losing_move = analysis.losing_move
     for review in analysis.reviews:
-        result, thrown_away, best = _cells(analysis.game, review)
-        played = review.number, SEATS[review.seat].name, analysis.game.line_name(review.line)
+        *cells, best = review_cells(analysis.game, review)
         style = "yellow" if review.boxes_thrown_away else "" if review.exact else "dim"
-        lead = _COLUMNS.format(*played, result, thrown_away)
+        lead = _COLUMNS.format(*cells)
         _hang(screen, lead, best, "bold red" if review is losing_move else style)
-
-
-def _cells(game: Game, review: MoveReview) -> tuple[str, str, str]:
-    if (exact := review.exact) is not None:
-        result = _result(review.seat, exact.line_margins[review.line])
-        lines_left = game.line_count - review.number + 1
-        is_any = len(exact.best_lines) == lines_left > 1
-        best = "any" if is_any else _names(game, exact.best_lines)
-        if not review.boxes_thrown_away:
-            return result, "", best
-        change = f"{_result(review.seat, exact.margin)} -> {result}"
-        return change, _counted(review.boxes_thrown_away, "box"), best
-    if (estimate := review.estimate) is not None:
-        before, after = _chance(estimate.win_chance), _chance(review.chance_after)
-        chances = before if after == before else f"{before} -> {after}"
-        return chances, "", f"~{game.line_name(estimate.best_line)}"
-    return "not solved", "", ""
 
 
 def _show_chains(screen: Screen, game: Game) -> None:
     screen.say()
     chains = sorted(game.chains(), key=lambda chain: (not chain.is_open, -len(chain.boxes)))
-    safe = _counted(len(game.safe_moves()), "safe line")
+    safe = counted(len(game.safe_moves()), "safe line")
     if not chains:
         screen.say(f"No chains or loops; {safe}.")
         return
@@ -93,24 +87,28 @@ def _show_lines(screen: Screen, game: Game, position: Position) -> None:
     if exact and exact.line_margins:
         screen.say(f"The result of each line that {mover} can draw, with best play after it:")
         ranked = sorted(exact.line_margins.items(), key=lambda item: -item[1])
-        _show_groups(screen, game, [(line, _result(position.seat, gap)) for line, gap in ranked])
+        _show_groups(
+            screen, game, [(line, result_text(position.seat, gap)) for line, gap in ranked]
+        )
         return
     if exact:
         screen.say(f"{mover}'s best lines are exact; the others were not solved in the time:")
         _hang(
-            screen, f"  {_result(position.seat, exact.margin):<12}", _names(game, exact.best_lines)
+            screen,
+            f"  {result_text(position.seat, exact.margin):<12}",
+            line_names(game, exact.best_lines),
         )
     if estimate:
         screen.say(f"{mover}'s estimated chance to win after each line:")
         likeliest = sorted(estimate.line_chances.items(), key=lambda item: -item[1])
-        _show_groups(screen, game, [(line, _chance(chance)) for line, chance in likeliest])
+        _show_groups(screen, game, [(line, chance_text(chance)) for line, chance in likeliest])
     if not exact and not estimate:
         screen.say("The values of the lines are not known.")
 
 
 def _show_groups(screen: Screen, game: Game, ranked: Sequence[tuple[int, str]]) -> None:
     for value, group in itertools.groupby(ranked, lambda item: item[1]):
-        _hang(screen, f"  {value:<12}", _names(game, sorted(line for line, _ in group)))
+        _hang(screen, f"  {value:<12}", line_names(game, sorted(line for line, _ in group)))
 
 
 def _verdict(analysis: Analysis) -> Iterable[str]:
@@ -139,13 +137,13 @@ def _verdict(analysis: Analysis) -> Iterable[str]:
         assert review.estimate is not None
         yield (
             f"By estimate, {SEATS[review.seat].name}'s worst move was {review.number}, "
-            f"{game.line_name(review.line)}: {_chance(review.estimate.win_chance)} to win before "
-            f"it, {_chance(review.chance_after)} after."
+            f"{game.line_name(review.line)}: {chance_text(review.estimate.win_chance)} to win "
+            f"before it, {chance_text(review.chance_after)} after."
         )
     if game.players > 2:
         yield "The solver is for two players, so nothing here is exact."
     elif len(solved) < len(analysis.reviews) or margin is None:
-        reached = f"the last {_counted(len(solved), 'move')}" if solved else "no move"
+        reached = f"the last {counted(len(solved), 'move')}" if solved else "no move"
         yield f"The solver reached {reached}; more --seconds may take it further."
 
 
@@ -164,20 +162,3 @@ def _hang(screen: Screen, lead: str, text: str, style: str = "") -> None:
     rows = textwrap.wrap(text, _WIDTH - len(lead), break_on_hyphens=False) or [""]
     for place, row in enumerate(rows):
         screen.say(((" " * len(lead) if place else lead) + row).rstrip(), style=style)
-
-
-def _result(seat: int, margin: int) -> str:
-    return f"{SEATS[seat if margin > 0 else 1 - seat].name} +{abs(margin)}" if margin else "draw"
-
-
-def _chance(chance: float | None) -> str:
-    return "" if chance is None else f"~{chance:.0%}"
-
-
-def _names(game: Game, lines: Iterable[int]) -> str:
-    return " ".join(map(game.line_name, lines))
-
-
-def _counted(count: int, noun: str) -> str:
-    plural = "es" if noun.endswith("x") else "s"
-    return f"{count} {noun}{'' if count == 1 else plural}"

@@ -132,6 +132,7 @@ class Analysis:
             "rows": game.rows,
             "cols": game.cols,
             "players": game.players,
+            "start": game.start,
             "moves": game.moves,
             "scores": game.scores,
             "over": game.over,
@@ -151,3 +152,9 @@ class Analysis:
             ],
             "position": position,
         }
+
+    def _repr_html_(self) -> str:
+        from dab_arena.analysis.wording import moves_table
+        from dab_arena.tournaments.results.notebook import as_html
+
+        return as_html([("", moves_table(self))])

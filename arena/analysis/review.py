@@ -32,8 +32,8 @@ def analyze(
     for name, budget in (("the solver", seconds), ("estimates", estimate_seconds)):
         if not (math.isfinite(budget) and budget >= 0):
             raise SettingError(f"the time for {name} must be 0 or more seconds, not {budget}")
-    moves = game.moves
-    positions = [Game(game.size, game.players, moves[:played]) for played in range(len(moves) + 1)]
+    moves, start = game.moves, game.start
+    positions = [Game(game.size, game.players, moves[:at], start) for at in range(len(moves) + 1)]
     exact: dict[int, Exact] = {}
     if game.players == 2 and seconds:
         exact = dict(_exact_findings(game, Solver(table_mb), seconds, progress))

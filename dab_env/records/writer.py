@@ -9,6 +9,8 @@ from dab_env.game import Game
 
 SIGNATURE = "dots-and-boxes record"
 VERSION = 1
+SET_UP_VERSION = 2
+"""It adds `start:`. Other games keep the first version, which older releases can read."""
 UNFINISHED = "unfinished"
 
 _MOVES_A_ROW = 10
@@ -22,10 +24,12 @@ def format_record(game: Game, seats: Sequence[str] = (), note: str = "") -> str:
     if seats and len(seats) != game.players:
         raise SettingError(f"give a name for each of the {game.players} seats, or none")
     names = [game.line_name(line) for line in game.moves]
+    start = game.start
     rows = [
-        f"{SIGNATURE} {VERSION}",
+        f"{SIGNATURE} {SET_UP_VERSION if start else VERSION}",
         f"size: {game.rows}x{game.cols}",
         f"players: {game.players}",
+        *([f"start: {start}"] if start else []),
         *(f"seat {seat}: {printable(name)}" for seat, name in enumerate(seats, 1)),
         f"result: {'-'.join(map(str, game.scores)) if game.over else UNFINISHED}",
         *([f"note: {printable(note)}"] if note else []),

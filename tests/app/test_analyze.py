@@ -99,3 +99,25 @@ def test_standard_input(monkeypatch, capsys):
 def test_a_mistake_is_refused_before_anything_is_written(analyze, content, flags, complaint):
     assert complaint in analyze(content, flags, status=2)
     assert [path.read_text() for path in Path().iterdir()] == [content]
+
+
+def test_it_says_which_format_and_size_it_read(analyze):
+    out = analyze("2,1\n(0, 0) - (1, 0)", "--json a.json")
+    assert "Read a Dabble file: 1x2, 2 players, 1 move, unfinished." in out
+    assert json.loads(Path("a.json").read_text())["read_as"] == "a Dabble file"
+
+
+def test_a_diagram_is_analysed_once_its_flags_settle_it(analyze):
+    board = "+--+--+--+\n|  |  |\n+--+--+  +\n12"
+    assert "--scores" in analyze(board, status=2)
+    assert "--to-move" in analyze(board, "--scores 0-2", status=2)
+    out = analyze(board, "--scores 0-2 --to-move Blue --json a.json --gif a.gif")
+    assert "Read a diagram: 1x3, 2 players, 8 lines set up, 0 moves" in out
+    assert "With best play from here, Blue wins by 1." in out
+    assert json.loads(Path("a.json").read_text())["start"] == read_record("a.json").game.start
+
+
+def test_moves_after_a_set_up_are_reviewed(analyze):
+    out = analyze("size: 2\nstart: swedish\nA2-B2 B1-B2 B2-C2", "--at 2")
+    assert "8 lines set up, 2 moves" in out
+    assert "1 Coral A2-B2 Blue +4 any 2 Blue B1-B2 Blue +4" in out

@@ -1,6 +1,7 @@
 import functools
 import json
 import random
+from xml.etree import ElementTree
 
 import pytest
 
@@ -109,3 +110,12 @@ def test_the_suspect_move_is_the_losers_greatest_fall():
 def test_a_bad_budget(seconds):
     with pytest.raises(SettingError, match="0 or more seconds"):
         analyze(Game(1), estimate_seconds=seconds)
+
+
+def test_jupyter_shows_the_moves_as_a_table():
+    analysis = analyze(Game(2, moves=["A2-B2"], start="swedish"), seconds=600, table_mb=1)
+    table = ElementTree.fromstring(analysis._repr_html_())
+    assert [[cell.text for cell in row][:4] for row in table.iter("tr")][1:] == [
+        ["1", "Coral", "A2-B2", "Blue +4"],
+        ["next", "Blue", None, "Blue +4"],
+    ]

@@ -132,6 +132,19 @@ def test_every_notation_reads_in_every_layout(layout):
         ("Turn,Player 1,Player 2\n1,7,9\n2,30,", [7, 9, 30]),
         ("1 P1 A1-B1\n2 P2 B1-C1", [0, 1]),
         ("[]", []),
+        ("A1-B1 B1-C1 1/2-1/2", [0, 1]),
+        ("1. 17 2. 30 ½-½", [17, 30]),
+        ("17 30\n0-1", [17, 30]),
+        ("Opening: 17 30\n2", [17, 30, 2]),
+        ("17 30 2\n45 18 9", [17, 30, 2, 45, 18, 9]),
+        ("move,played,best\n1,A1-B1,C1-D1\n2,B1-C1,D1-E1", [0, 1]),
+        ("move,best,played\n1,7,17\n2,8,30", [17, 30]),
+        ("step,action,action_prob,engine\n0,17,1,A1-B1\n1,30,1,B1-C1", [17, 30]),
+        ("# step action\n0 17\n1 30", [17, 30]),
+        ("   step player action\n0     0      0     17\n1     1      1     30", [17, 30]),
+        ("+---+-------+\n| # | line  |\n+---+-------+\n| 1 | A1-B1 |\n+---+-------+", [0]),
+        ("* * *\nA1-B1 B1-C1\n* * *", [0, 1]),
+        ("0 A1-B1\n1 B1-C1\n0 C1-D1", [0, 1, 2]),
     ],
 )
 def test_what_people_have(text, moves):
@@ -142,6 +155,8 @@ def test_what_people_have(text, moves):
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 )
 def test_encodings(encoding):
+    for title in ("[b]Title\x1b[2J", "§¶•÷ ", "ÄÖÜ ßß"):  # none of them looks like prose
+        assert parse_record(f"{title}\n17 30 ".encode(encoding)).game.moves == [17, 30]
     record = parse_record("Zoë’s game\r\nA1–B1 B1—C1\r\n".encode(encoding))
     assert (record.game.moves, record.note) == ([0, 1], "Zoë's game")
     assert parse_record(FIXTURE.read_text("utf-8").encode(encoding)).seats[0] == "human:Zoë"
@@ -186,6 +201,21 @@ def test_encodings(encoding):
         ("1. A1-B1 2. 31 3. C1-D1", "move 2, '31'.*one notation"),
         ("1,A1-B1\n2,31\n3,C1-D1", "line 2: move 2, '31'.*one notation"),
         ("1. A1-B1 2. 3. C1-D1", "move 2 is missing"),
+        ("x,y\n1,2\n3,4", "'x', 'y'"),
+        ("move,x,y\n1,7,2\n2,3,4", "'move', 'x', 'y'"),
+        ("move,dir,x,y\n1,h,0,2", "unclear"),
+        ("3,7\n12,40", "columns could be"),
+        ("3 7\n1 4", "columns could be"),
+        ("1 17 30\n2 45 18", "move numbers or moves"),
+        ("[(0, 1), (2, 3)]", "coordinates or several games"),
+        ("move,mine,engine\n1,A1-B1,C1-D1\n2,B1-C1,D1-E1", "'mine', 'engine'"),
+        ("1,1,A1-B1\n1,2,B1-C1\n2,1,C1-D1", "do not count one game's moves"),
+        ("run,step,action\na,0,17\na,1,30\nb,0,2", "line 4: move 0 follows move 1"),
+        ("move,line\n1,A1-B1\n3,B1-C1", "line 3: move 2 is missing"),
+        ("21. A1-B1 22. B1-C1", "move 1 is missing"),
+        ("moves: 17 30\nmoves: 2 5", "line 2: a second list"),
+        ("A game on 3x4\n17 30", "'3x4'.*--size"),
+        ("size,move,line\n3,1,17", "'size 3'.*--size"),
         ("", "no moves"),
         ("hello world", "line 1.*not a move"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
@@ -208,7 +238,8 @@ def test_format_1_still_opens_and_is_still_written():
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ("record 1", "record 2", "format 2.*upgrade"),
+        ("record 1", "record 3", "format 3.*upgrade"),
+        ("record 1", "record 2", "no `start:`"),
         ("3x3", "13", "line 2.*not a board"),
         ("players: 2", "players: 5", "line 3.*2, 3 or 4"),
         ("size: 3x3\n", "", "no `size:`"),
@@ -245,6 +276,22 @@ def test_one_file_may_hold_many_games(tmp_path):
     last = len(path.read_text().splitlines())
     with pytest.raises(FormatError, match=rf"games\.txt: line {last}: move 6"):
         read_record(path, number=3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "game,move,line\n1,1,A1-B1\n1,2,B1-C1\n2,1,C1-D1",
+        "episode,step,action\n0,0,0\n1,0,2\n0,1,1",
+        "Game no.;Move\n7;A1-B1\n;B1-C1\n8;C1-D1",
+        "game,moves\n1,0 1\n2,2",
+        '{"moves": [0, 1]}\n{"moves": ["C1-D1"]}',
+    ],
+)
+def test_games_in_a_log_stay_apart(text):
+    assert [parse_record(text, number=number).game.moves for number in (1, 2)] == [[0, 1], [2]]
+    with pytest.raises(FormatError, match="2 games"):
+        parse_record(text)
 
 
 def test_names_cannot_add_fields_or_moves(tmp_path):
