@@ -1,6 +1,7 @@
 """What a table's columns hold, going by their headings, and which of them hold the moves."""
 
 import enum
+import itertools
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +9,9 @@ from typing import NamedTuple
 from dab_env.errors import FormatError
 from dab_env.records.move_list import counts
 from dab_env.records.notations import NAMED, Kind, notation_of, tokens_of
+from dab_env.records.reading import SEAT_NAMES
 
+_SEATS = (*SEAT_NAMES, "red", "white", "black")
 _NUMBER = r"(?: (?:#|n|no|nr|num|number|index|idx|id|count))?"
 _PLAYED = rf"(?:(?:played|chosen|actual) )?%ss?(?:{_NUMBER}| name| str\w*| taken| played| drawn)"
 
@@ -22,7 +25,7 @@ class Role(enum.Enum):
     ACTION = "played|" + _PLAYED % "(?:action|edge)"
     LINE = _PLAYED % "line"
     MOVE = _PLAYED % "move"
-    SEAT = r"(?:player|seat|move) \d|coral|blue|green|gold|red|white|black|first|second"
+    SEAT = r"(?:player|p|seat|move) [1-4a-d]|player 0|" + "|".join(_SEATS)
     DOT = r"(?:from|to)(?: \w+)?"
     COORDINATE = r"(?:[xy]|row|col|column)(?: \d)?"
     SIZE = r"(?:board )?size|(?:num )?(?:rows|cols|columns)"
@@ -32,8 +35,8 @@ class Role(enum.Enum):
     )
 
 
-_MOVES = (Role.ACTION, Role.LINE, Role.MOVE)
-_BY_PREFERENCE = (*_MOVES, Role.SEAT, Role.DOT, None)
+MOVES = (Role.ACTION, Role.LINE, Role.MOVE)
+_BY_PREFERENCE = (*MOVES, Role.SEAT, Role.DOT, None)
 
 
 class Column(NamedTuple):
@@ -68,7 +71,7 @@ def move_columns(columns: list[Column]) -> list[Column]:
     if _begins_with_move_numbers(columns):
         usable = usable[1:]
     likely = [column for column in usable if column.mostly(names_lines)]
-    if not any(column.role in _MOVES for column in likely):
+    if not any(column.role in MOVES for column in likely):
         # A column of names under an unknown heading gives way to numbers that are headed as moves.
         likely = likely + [column for column in usable if _holds_actions(column, bool(likely))]
     for role in _BY_PREFERENCE:
@@ -96,19 +99,22 @@ def _joined(columns: list[Column]) -> list[Column]:
 
 
 def _begins_with_move_numbers(columns: list[Column]) -> bool:
-    """Whether the first column counts 1, 2, 3, with no other that is likelier to."""
+    """Whether the first column mostly counts up, with no other that is likelier to."""
     first, *others = columns
     rivals = (Role.COUNT, Role.MOVE) if first.role is Role.LINE else (Role.COUNT,)
     has_rival = any(other.role in rivals and counts(other.cells) for other in others)
-    return first.role in (Role.MOVE, Role.LINE, None) and counts(first.cells) and not has_rival
+    numbers = [int(cell) for cell in first.cells if re.fullmatch("[0-9]{1,9}", cell)]
+    steps = sum(later == earlier + 1 for earlier, later in itertools.pairwise(numbers))
+    is_counting = counts(first.cells) or 2 * steps >= len(first.cells)
+    return first.role in (Role.MOVE, Role.LINE, None) and is_counting and not has_rival
 
 
 def _holds_actions(column: Column, beside_names: bool) -> bool:
     are_numbers = column.mostly(str.isdecimal)
     if not beside_names:
-        return column.role in _MOVES or (are_numbers and column.role is not Role.DOT)
+        return column.role in MOVES or (are_numbers and column.role is not Role.DOT)
     could_count = column.role is not Role.ACTION and column.cells[0] in ("0", "1")
-    return column.role in _MOVES and are_numbers and not could_count
+    return column.role in MOVES and are_numbers and not could_count
 
 
 def _are_two_dots(columns: list[Column]) -> bool:

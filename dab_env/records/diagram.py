@@ -96,7 +96,7 @@ def _frames_a_table(rows: list[Row], board: list[_Dots]) -> bool:
         row.text[board[0].columns[0] : board[0].columns[-1]]
         for row in rows[board[0].at : board[-1].at]
     )
-    return is_ruled and any(re.search(r"[^\W_]{2}", text) for text in inside)
+    return is_ruled and any(re.search(r"[^\W_][\w-]{2}", text) for text in inside)
 
 
 def _read(

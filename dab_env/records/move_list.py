@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from dab_env.errors import FormatError
+from dab_env.geometry import MAX_PLAYERS
 from dab_env.records.fields import Fields
 from dab_env.records.notations import NAMED, Kind, Token, is_title, notation_of, tokens_of
 from dab_env.records.reading import Found, GameRecord, Given
@@ -13,12 +14,16 @@ from dab_env.records.text import Row, fault
 
 _HEADING = re.compile(r"""[\s"']*(?:moves|history|actions)["']? *[:=]""", re.IGNORECASE)
 _BRACKETED_NUMBERS = re.compile(r"[(\[{]\s*\d[\d\s]*[,\s][\d,\s]*\d,?\s*[)\]}]")
-_CELLS = re.compile(r'"?\d+"?(?: *[,;\t|] *"?\d+"?){1,3}(?:[,;\t]{2,})?')
+_TWO_CELLS = re.compile(r'"?\d+"? *[,;\t|] *"?\d+"?(?:[,;\t]{2,})?')
+_PIECE_OF_A_BOARD = re.compile(r" *[|│][|│ ]*| *([^\w\s|:-])(?=.* \1)(?: +\1)*[-─]+\1[^\w,]*")
 _ADD_A_HEADER = "add a header that names the columns, such as `game,move,line`"
 
 
 def games(rows: list[Row]) -> list[Found]:
-    """Any text is taken for one list."""
+    """Any text is taken for one list, unless it has a piece of a diagram."""
+    for row in rows:
+        if _PIECE_OF_A_BOARD.fullmatch(row.text):
+            raise fault(row.number, "this looks like a diagram, but its rows of dots do not match")
     return [Found("a list of moves", functools.partial(read, Fields(rows)))]
 
 
@@ -64,7 +69,7 @@ def _titles_and_body(fields: Fields) -> tuple[list[Row], list[Row]]:
             if any(tokens_of(earlier.text) for earlier in body):
                 raise fault(row.number, "a second list of moves begins: give one game a file")
             is_announced = fields.is_record or not titles
-            row = Row(row.number, row.text[heading.end() :])
+            row = row._replace(text=row.text[heading.end() :])
         elif row.text.strip() == "[]":
             is_announced = fields.is_record or not titles
         elif not body and not (is_announced and fields.is_record):
@@ -92,7 +97,7 @@ def _without_decimals(rows: list[Row]) -> list[Row]:
     decimals = [number for row in rows for number in re.findall(r"\b\d+\.\d+", row.text)]
     if decimals == ["1.0"] or not all(re.fullmatch(r"\d+\.0+", number) for number in decimals):
         return rows
-    return [Row(row.number, re.sub(r"(?<=\d)\.0+\b", "", row.text)) for row in rows]
+    return [row._replace(text=re.sub(r"(?<=\d)\.0+\b", "", row.text)) for row in rows]
 
 
 def _among_names(tokens: list[Token]) -> list[Token]:
@@ -111,14 +116,26 @@ def _among_names(tokens: list[Token]) -> list[Token]:
     numbers = [tokens[at] for at in sorted(aside)]
     if tokens[0].kind not in (Kind.NUMBER, Kind.LABEL) and all(n.text != "1" for n in numbers):
         return tokens
-    table = [[int(token.text) for token in row] for row in _by_row(numbers)]
-    columns = [[number for row in table for number in row], *map(list, zip(*table, strict=False))]
-    are_counted = any(column == sorted(set(column)) for column in columns[: len(table) ** 2])
-    are_seats = set(columns[0]) <= set(range(5)) and columns[0][:2] in ([0, 1], [1, 2])
-    are_seats &= all(len(row) == 1 for row in table) or len(table) == 1
-    if numbers and not (are_counted or are_seats or tokens[0].kind is Kind.LABEL):
+    if numbers and tokens[0].kind is not Kind.LABEL and not _are_of_one_game(_by_row(numbers)):
         raise fault(numbers[0].row, f"these numbers do not count one game's moves: {_ADD_A_HEADER}")
     return [token for at, token in enumerate(tokens) if at not in aside]
+
+
+def _are_of_one_game(rows: list[list[Token]]) -> bool:
+    """Whether the numbers, or a column of them, count moves or rounds, or name the seats."""
+    table = [[int(token.text) for token in row] for row in rows]
+    numbers = [number for row in table for number in row]
+    columns = [list(column) for column in zip(*table, strict=False) if len(column) > 1]
+    are_seats = len(columns) < 2 and max(numbers) <= MAX_PLAYERS and numbers[:2] in ([0, 1], [1, 2])
+    return (
+        are_seats
+        or len(numbers) <= 2
+        or any(
+            column == sorted(column)
+            and len(column) <= len(set(column)) * (2 if len(column) > 4 else 1)
+            for column in [numbers, *columns]
+        )
+    )
 
 
 def _among_numbers(tokens: list[Token], body: list[Row]) -> list[Token]:
@@ -132,6 +149,9 @@ def _among_numbers(tokens: list[Token], body: list[Row]) -> list[Token]:
         remedy = "give one list, with one number for each move"
         raise fault(body[0].number, f"these could be coordinates or several games: {remedy}")
     rows = _by_row(tokens)
+    is_a_count = len(tokens) > 1 and [token.text for token in rows[0]] == [str(len(tokens) - 1)]
+    if is_a_count and _HEADING.match(body[0].original):
+        raise fault(tokens[0].row, "this could be a move or the number of moves: put it below, or remove it")
     width = len(rows[0]) if len(rows) > 1 and len(set(map(len, rows))) == 1 else 1
     if labels or width == 1:
         return tokens
@@ -139,7 +159,7 @@ def _among_numbers(tokens: list[Token], body: list[Row]) -> list[Token]:
         if width == 2 and len({token.text for token in tokens}) < len(tokens):
             return [move for _, move in rows]
         doubt = "the first column could be move numbers or moves"
-    elif all(_CELLS.fullmatch(row.text.strip(" |")) for row in body) or (
+    elif all(_TWO_CELLS.fullmatch(row.text.strip(" |")) for row in body) or (
         width <= 4 and all(len(token.text) == 1 for token in tokens)
     ):
         doubt = "these columns could be moves, coordinates or something else"

@@ -13,11 +13,12 @@ from dab_env.records.settling import settle
 from dab_env.records.text import Row, fault, unpadded
 
 _POSITION = re.compile(r"\d+x\d+:\d:\S*|[01]{4,}", re.IGNORECASE)
+_LABEL = re.compile(r"^(?!start)[a-z_ ]+[:=] +(?=\S{7,}$)", re.IGNORECASE)
 
 
 def games(rows: list[Row]) -> list[Found]:
     """One game for each such row. Any other row must be a title."""
-    rows = [Row(row.number, text) for row in rows if (text := unpadded(row.text).strip("'`"))]
+    rows = [Row(row.number, _LABEL.sub("", unpadded(row.text)).strip("'`")) for row in rows]
     found = [row for row in rows if _POSITION.fullmatch(row.text)]
     others = [row for row in rows if not _POSITION.fullmatch(row.text) and not is_title(row.text)]
     if found and others:

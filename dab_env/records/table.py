@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dab_env.records.columns import Column, Role, move_columns, names_lines, role_of
+from dab_env.records.columns import MOVES, Column, Role, move_columns, names_lines, role_of
 from dab_env.records.fields import Fields
 from dab_env.records.move_list import check_numbering, counts
-from dab_env.records.notations import COMMENT, INDEXED, Kind, is_title, tokens_of
+from dab_env.records.notations import COMMENT, INDEXED, Kind, Token, is_title, tokens_of
 from dab_env.records.reading import MAX_GAME_CHARACTERS, TOO_LONG, Found, GameRecord, Given, blaming
 from dab_env.records.text import Row, fault
 
@@ -21,12 +21,20 @@ _MAX_COLUMNS = _MAX_GAME_ROWS = 1000
 _DELIMITERS = " |,;\t"
 _WHOLE = re.compile(r"(-?\d{1,9})(?:[.,]0+|\.)?")
 
+_TOTAL = re.compile(r"\W*(?:totals?|sum|mean|average)\b", re.IGNORECASE)
+_TITLE = re.compile(
+    r"[,;]|(?:moves|lines)\W*$|^\W*(?:best|first|second|game) (?:move|line)\W*$", re.IGNORECASE
+)
+
 
 class _Header(NamedTuple):
+    """A row cut into headings. The first three fields rank it among others."""
+
+    has_moves: bool
     row: Row
+    known: int
     delimiter: str
     headings: list[str]
-    known: int
 
 
 class _Entry(NamedTuple):
@@ -41,11 +49,15 @@ class _Entry(NamedTuple):
 def games(rows: list[Row]) -> list[Found]:
     """The table's games, in the order in which they first appear."""
     fields = Fields(rows)
-    header = max(reversed([*_headers(fields.rows)]), key=lambda each: each.known, default=None)
+    header = max(
+        _headers(fields.rows), key=lambda each: (*each[:3], len(each.headings)), default=None
+    )
     if header is None:
         return []
     at = fields.rows.index(header.row)
     entries = list(_entries(header, fields.rows[at + 1 :]))
+    while entries and _is_ending(tokens_of(" ".join(entries[-1].cells))):
+        entries.pop()
     if not (headings := _headings(header, entries)):
         return []
     places = [place for place, heading in enumerate(headings) if role_of(heading) is Role.GAME]
@@ -67,15 +79,24 @@ def _headers(rows: list[Row]) -> Iterator[_Header]:
             return
         is_above_moves = is_title(row.text)
         for delimiter in _DELIMITERS:
-            headings = _cells(row.text, delimiter)
-            unknown = [heading for heading in headings if not role_of(heading)]
-            is_prose = delimiter == " " and 2 * len(unknown) >= len(headings)
+            headings = _cells(row.text, delimiter)[: _MAX_COLUMNS + 1]
+            roles = [role_of(heading) for heading in headings]
+            unknown = [heading for heading, role in zip(headings, roles, strict=True) if not role]
             has_figures = any(_WHOLE.fullmatch(each) or names_lines(each) for each in unknown)
+            is_prose = delimiter == " " and _is_prose(row.text, roles)
             if len(headings) > 1 and not is_prose and not has_figures:
-                is_above_moves = True
-                yield _Header(row, delimiter, headings, len(headings) - len(unknown))
+                is_above_moves, has_moves = True, any(role in MOVES for role in roles)
+                yield _Header(has_moves, row, len(headings) - len(unknown), delimiter, headings)
         if not is_above_moves:
             return
+
+
+def _is_prose(text: str, roles: list[Role | None]) -> bool:
+    """Words with spaces between them are headings only if most are known, and some hold moves."""
+    have_moves = roles.count(Role.SEAT) == len(roles) - roles.count(Role.COUNT) or any(
+        role in (*MOVES, Role.DOT, Role.COORDINATE) for role in roles
+    )
+    return 2 * roles.count(None) >= len(roles) or not have_moves or bool(_TITLE.search(text))
 
 
 def _entries(header: _Header, rows: list[Row]) -> Iterator[_Entry]:
@@ -90,7 +111,7 @@ def _entries(header: _Header, rows: list[Row]) -> Iterator[_Entry]:
         text = " ".join(row.text for row in rows[start:end])
         if len(text) > MAX_GAME_CHARACTERS:
             raise fault(rows[start].number, TOO_LONG)
-        if text == repeat or COMMENT.match(text.lstrip()):
+        if text == repeat or COMMENT.match(text.lstrip()) or _TOTAL.match(text):
             continue
         cells = _cells(text, header.delimiter)
         if len(cells) > len(header.headings):  # One move may be spread over several cells.
@@ -109,7 +130,7 @@ def _cells(text: str, delimiter: str) -> list[str]:
 
 def _headings(header: _Header, entries: list[_Entry]) -> list[str]:
     """One for each column, or none if the header was only a title."""
-    row, delimiter, headings, known = header
+    has_moves, row, known, delimiter, headings = header
     is_indexed = len(entries) > 1 and counts(entry.cell(0) for entry in entries)
     if not entries or not (known or is_indexed):
         return []
@@ -122,11 +143,9 @@ def _headings(header: _Header, entries: list[_Entry]) -> list[str]:
             return headings[1:]
         if extra == 1 and is_indexed and len(headings) > 2:  # pandas prints none over its index.
             return ["index", *headings]
-        if len(headings) == 2 and role_of(headings[0]) is Role.GAME:  # as in `Game moves`
-            return []
     if extra > 0 and 2 * known > len(headings) > 2:
         raise fault(widest.row, "this row has more cells than the header: quote its text")
-    is_one_column = len(widest.cells) < 2 and (delimiter == " " or known < 2)
+    is_one_column = len(widest.cells) < 2 and (delimiter == " " or not has_moves)
     return [] if extra > 0 or is_one_column else headings
 
 
@@ -148,7 +167,7 @@ def _read(
         [token for column in chosen for token in tokens_of(column.cells[at], entry.row)]
         for at, entry in enumerate(entries)
     ]
-    while len(moves) > 1 and {token.kind for token in moves[-1]} <= {Kind.RESULT}:
+    while len(moves) > 1 and _is_ending(moves[-1]):
         moves.pop()
     if [] in moves:
         raise fault(entries[moves.index([])].row, "this row has no move: fill it in, or remove it")
@@ -159,6 +178,10 @@ def _read(
         if column.role in (Role.GAME, Role.SIZE):
             titles = [*titles, Row(top, f"{column.heading} {column.cells[0]}")]
     return fields.replay(titles, list(itertools.chain.from_iterable(moves)), given)
+
+
+def _is_ending(tokens: list[Token]) -> bool:
+    return all(token.kind in (Kind.RESULT, Kind.SCORE) for token in tokens)
 
 
 def _numbers_the_moves(column: Column) -> bool:
