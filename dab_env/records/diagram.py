@@ -36,8 +36,8 @@ _SCORE = re.compile(
 )
 _WHO = rf"(?:(?:player )?({_SEAT}|(?<=player )[1-4]|(?-i:[A-D]))(?: player)?)"
 _MOVER = re.compile(
-    rf"\b{_WHO}(?: is)?(?: to (?:move|play)|'s (?:move|turn))\b|\bto (?:move|play): *{_WHO}\b",
-    re.IGNORECASE,
+    rf"\b{_WHO}(?: is)?(?: to (?:move|play)|'s turn)\b|\bto (?:move|play): *{_WHO}\b",
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -92,63 +92,48 @@ def _has_uprights(rows: list[Row]) -> bool:
 
 def _frames_a_table(rows: list[Row], board: list[_Dots]) -> bool:
     is_ruled = all(" " not in rows[at].text[columns[0] : columns[-1]] for at, columns in board)
-    inside = (
-        row.text[board[0].columns[0] : board[0].columns[-1]]
-        for row in rows[board[0].at : board[-1].at]
-    )
-    return is_ruled and any(re.search(r"[^\W_][\w-]{2}", text) for text in inside)
+    left, right = board[0].columns[0], board[0].columns[-1]
+    cells = (row.text[left:right] for row in rows[board[0].at : board[-1].at])
+    return is_ruled and any(re.search(r"[|│].*[^\W_][\w-]{2}", text) for text in cells)
 
 
 def _read(
     rows: list[Row], board: list[_Dots], caption: str, title: str, given: Given
 ) -> GameRecord:
+    top, bottom = board[0].at, board[-1].at
     size = len(board) - 1, len(board[-1].columns) - 1
-    scoreboard = _SCORE.findall(caption)
-    if [_SYMBOLS[symbol] for symbol, _, _ in scoreboard] != list(range(max(2, len(scoreboard)))):
-        scoreboard = []
-    glyphs, marks = _lines_and_marks(rows, board)
-    with blaming(f"line {rows[board[0].at].number}"):
-        empty = given.new_game(size, len(scoreboard) or None)
+    beside = (row.text[board[-1].columns[-1] + 1 :] for row in rows[top : bottom + 1])
+    scores, movers = _scores_and_movers("\n".join([caption, *beside]))
+    glyphs = _lines_across(rows, board, size)
+    marks = _fill_in_uprights(rows, board, size, glyphs)
+    with blaming(f"line {rows[top].number}"):
+        empty = given.new_game(size, len(scores) or None)
     closed = closed_boxes(size, glyphs)
-    for box, (row, mark) in marks.items():
+    for box, mark in marks.items():
         if box not in closed:
-            raise fault(row, f"{mark!r} stands in a box that is not closed: remove it")
+            raise fault(mark.number, f"{mark.text!r} stands in a box that is not closed: remove it")
     # Elsewhere X may well go first, so O and X are seats only on our own board.
-    is_ours = scoreboard or re.fullmatch(r"\s*A(   [B-M])+", rows[max(0, board[0].at - 1)].text)
+    is_ours = scores or re.fullmatch(r"\s*A(   [B-M])+", rows[max(0, top - 1)].text)
     seats = _SYMBOLS if is_ours else _MARKS
-    shown = {mark for _, mark in marks.values()}
-    owners = {
-        box: seats[mark] if shown <= seats.keys() else mark for box, (_, mark) in marks.items()
-    }
-    to_move = given.to_move
-    if to_move is None:
-        to_move = _stated_mover(caption, scoreboard)
-    last = [line for line, glyph in glyphs.items() if glyph in _LAST]
-    if to_move is None and is_ours and len(last) == 1:
-        taken = set(closed) - set(closed_boxes(size, glyphs.keys() - last))
-        to_move = next((seat for box in taken if isinstance(seat := owners.get(box), int)), None)
-    scores = [int(score) for _, score, _ in scoreboard]
-    game = settle(
-        empty,
-        sorted(glyphs),
-        owners,
-        given._replace(to_move=to_move, scores=given.scores or scores or None),
-    )
+    are_seats = all(mark.text in seats for mark in marks.values())
+    owners = {box: seats[mark.text] if are_seats else mark.text for box, mark in marks.items()}
+    if is_ours and are_seats and not movers:  # Whoever took a box with the last line moves again.
+        earlier = closed_boxes(size, (line for line in glyphs if glyphs[line] not in _LAST))
+        movers = {seats[mark.text] for box, mark in marks.items() if box not in earlier}
+    if given.to_move is None and len(movers) > 1:
+        raise FormatError("the text names more than one player to move: give --to-move")
+    to_move = min(movers, default=None) if given.to_move is None else given.to_move
+    stated = given._replace(to_move=to_move, scores=given.scores or scores or None)
+    game = settle(empty, sorted(glyphs), owners, stated)
     if scores not in ([], game.scores):
-        raise fault(
-            rows[board[-1].at].number + 1, "the scores do not match the boxes: correct them"
-        )
+        raise fault(rows[bottom].number + 1, "the scores do not match the boxes: correct them")
     return GameRecord(game, note=title)
 
 
-def _lines_and_marks(
-    rows: list[Row], board: list[_Dots]
-) -> tuple[dict[int, str], dict[int, tuple[int, str]]]:
-    """Each drawn line's glyph, and each marked box's row and mark."""
-    columns = board[-1].columns
-    size, pitch = (len(board) - 1, len(columns) - 1), columns[1] - columns[0]
-    glyphs: dict[int, str] = {}
-    marks: dict[int, tuple[int, str]] = {}
+def _lines_across(rows: list[Row], board: list[_Dots], size: tuple[int, int]) -> dict[int, str]:
+    """The glyph of each drawn line in the rows of dots."""
+    columns, glyphs = board[-1].columns, {}
+    pitch = columns[1] - columns[0]
     for y, (at, own) in enumerate(board):
         number, text, _ = rows[at]
         # Pasting often loses the first row's indent.
@@ -161,31 +146,45 @@ def _lines_and_marks(
                 raise fault(number, f"{gap!r} is neither a line nor a space between two dots")
             if gap.strip():
                 glyphs[line_between(*size, (y, x), (y, x + 1))] = gap.strip()[0]
+    return glyphs
+
+
+def _fill_in_uprights(
+    rows: list[Row], board: list[_Dots], size: tuple[int, int], glyphs: dict[int, str]
+) -> dict[int, Row]:
+    """Adds the lines between the rows of dots to `glyphs`, and returns what stands in each box."""
+    left, second, *_ = columns = board[-1].columns
+    pitch, marks = second - left, {}
+    for row in rows[: board[0].at][-1:] + rows[board[-1].at + 1 :][:1]:
+        if any(row.text[column:][:1] in ("|", "│") for column in columns):
+            raise fault(row.number, "these lines lead to no dots: is the diagram cut short?")
     for y, (above, below) in enumerate(itertools.pairwise(board)):
+        dots = rows[below.at]
         for number, text, original in rows[above.at + 1 : below.at]:
-            if text and original.rstrip().count("\t") > rows[below.at].original.count("\t"):
+            if original.rstrip().count("\t") > dots.original.count("\t"):
                 raise fault(number, "a tab hides where the lines are: use spaces")
             for column, glyph in enumerate(text):
-                x, offset = divmod(column - columns[0], pitch)
-                is_inside = columns[0] <= column <= columns[-1]
-                if is_inside and glyph in _DOWN and offset == 0:
-                    glyphs[line_between(*size, (y, x), (y + 1, x))] = glyph
-                elif is_inside and glyph != " " and glyph not in _DOWN and offset:
-                    marks[y * size[1] + x] = (
-                        number,
-                        text[column - offset + 1 :][: pitch - 1].strip(),
-                    )
-                elif glyph != " " and (
-                    is_inside or (glyph in _DOWN and glyph != rows[below.at].text[column:][:1])
+                x, offset = divmod(column - left, pitch)
+                is_inside, is_line = left <= column <= columns[-1], glyph in _DOWN
+                if glyph == " " or (
+                    not is_inside and (not is_line or glyph == dots.text[column:][:1])
                 ):
+                    continue
+                if not is_inside or is_line != (offset == 0):
                     raise fault(number, f"{glyph!r} is out of place: put each | under a dot")
-    return glyphs, marks
+                if is_line:
+                    glyphs[line_between(*size, (y, x), (y + 1, x))] = glyph
+                else:
+                    mark = text[column - offset + 1 :][: pitch - 1].strip()
+                    marks[y * size[1] + x] = Row(number, mark)
+    return marks
 
 
-def _stated_mover(caption: str, scoreboard: list[tuple[str, str, str]]) -> int | None:
-    movers = {seat for seat, (_, _, to_move) in enumerate(scoreboard) if to_move}
-    seats = SEAT_NAMES | _MARKS
-    movers = movers or {seats["".join(names).lower()] for names in _MOVER.findall(caption)}
-    if len(movers) > 1:
-        raise FormatError("the text names more than one player to move: give --to-move")
-    return movers.pop() if movers else None
+def _scores_and_movers(caption: str) -> tuple[list[int], set[int]]:
+    """The scores on our scoreboard, if it is there, and each seat that is said to be next."""
+    entries = _SCORE.findall(caption)
+    if [_SYMBOLS[symbol] for symbol, _, _ in entries] != list(range(max(2, len(entries)))):
+        entries = []
+    marked = {seat for seat, (_, _, to_move) in enumerate(entries) if to_move}
+    named = {(SEAT_NAMES | _MARKS)["".join(names).lower()] for names in _MOVER.findall(caption)}
+    return [int(score) for _, score, _ in entries], marked or named

@@ -151,7 +151,9 @@ def _among_numbers(tokens: list[Token], body: list[Row]) -> list[Token]:
     rows = _by_row(tokens)
     is_a_count = len(tokens) > 1 and [token.text for token in rows[0]] == [str(len(tokens) - 1)]
     if is_a_count and _HEADING.match(body[0].original):
-        raise fault(tokens[0].row, "this could be a move or the number of moves: put it below, or remove it")
+        raise fault(
+            tokens[0].row, "this could be a move or the number of moves: put it below, or remove it"
+        )
     width = len(rows[0]) if len(rows) > 1 and len(set(map(len, rows))) == 1 else 1
     if labels or width == 1:
         return tokens

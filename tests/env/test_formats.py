@@ -122,6 +122,11 @@ def test_our_own_board_round_trips(ascii_only):
         assert parse_record(text).game == game, text
 
 
+def test_the_doubled_line_gives_the_mover_after_a_capture():
+    game = Game(2, moves=[0, 1, 2, 3, 6, 8, 7])
+    assert parse_record(str(board_text(game))).game == game
+
+
 def test_the_consoles_scoreboard_gives_the_mover():
     game = Game(2, 3, [0, 2, 6, 7, 1])
     seats = "  ● Player 1       1 \n> ■ Blue (hard)    0  to move\n  ▲ Ann            0 \nAnn> "
@@ -176,6 +181,7 @@ BOARD = "+--+--+\n|A |A |\n+--+--+\n\n+  +  +\n"
         ("Blue to move\n" + BOARD, 1),
         (BOARD + "Player 1 to play.", 0),
         (BOARD + "To move: B", 1),
+        ("+--+  +   Blue to move\n|\n+  +  +", 1),
         ("Second player's turn\n" + BOARD, 1),
         ("+  +  +\n   |\n+  +  +\nCoral to move", 0),
         ("+ +\n  |\n  + +", 1),
@@ -207,6 +213,7 @@ def test_several_diagrams_keep_their_own_captions():
         ("+--+\n|A\n+--+", {}, "line 2: 'A' stands in a box that is not closed"),
         ("+--+  +\n  |\n+  +  +", {}, "line 2.*under a dot"),
         ("+--+ +\n|\n+  +  +", {}, "line 1.*do not line up"),
+        ("+--+\n|\n+  +\n   |\n+", {}, "line 4.*cut short"),
         ("+--+--+\n|\n+  +\n12", {}, "do not line up"),
         ("0" * 31, {}, "--size 1x10 or 3x4 or 4x3 or 10x1"),
         ("0" * 31, {"size": 3}, "31 lines"),
