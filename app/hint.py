@@ -1,8 +1,10 @@
 """A suggestion for the player to move: exact where the solver reaches, otherwise an estimate."""
 
 import contextlib
+import time
 from typing import NamedTuple
 
+from dab_app.explanations import plainest, proven_reason, reason
 from dab_env.errors import IllegalMoveError
 from dab_env.game import Game
 
@@ -12,7 +14,7 @@ _TABLE_MB = 16
 
 
 class Hint(NamedTuple):
-    """A line to draw, and a sentence that says what it leads to."""
+    """A line to draw, and a text that says why, and what it leads to."""
 
     line: int
     exact: bool
@@ -33,10 +35,13 @@ def _exact_hint(game: Game, seconds: float) -> Hint | None:
 
     if game.players == 2 and game.lines_left <= MAX_LINES_LEFT:
         with contextlib.suppress(OutOfBudget):
-            solution = Solver(table_mb=_TABLE_MB).solve(game, seconds=seconds)
-            line, margin = min(solution.best_moves), lead(game) + solution.value
+            solver = Solver(table_mb=_TABLE_MB)
+            solution = solver.solve(game, seconds=seconds)
+            line, margin = plainest(game, solution.best_moves), lead(game) + solution.value
+            why = proven_reason(game, line, solver, time.monotonic() + seconds)
             outcome = f"{'win' if margin > 0 else 'lose'} by {abs(margin)}" if margin else "draw"
-            return Hint(line, True, f"Try {game.line_name(line)}. With perfect play you {outcome}.")
+            text = f"Try {game.line_name(line)}. {why} With perfect play you {outcome}."
+            return Hint(line, True, text)
     return None
 
 
@@ -44,7 +49,7 @@ def _experts_hint(game: Game, seconds: float) -> Hint:
     from dab_agents.expert import Expert
 
     view = Expert(seconds=seconds).assess(game)
-    advice = f"Try {game.line_name(view.line)}."
+    advice = f"Try {game.line_name(view.line)}. {reason(game, view.line)}"
     if view.proven and game.players == 2:
         outcome = {1.0: "win", 0.5: "draw", 0.0: "lose"}[view.win_chance]
         return Hint(view.line, True, f"{advice} With perfect play you {outcome}.")

@@ -6,6 +6,7 @@ Whoever runs the match asks people and agents for their lines, and submits them 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, SupportsIndex
 
+from dab_app.explanations import DoubleCross, boxes, double_cross
 from dab_env.errors import IllegalMoveError
 from dab_env.game import Game
 from dab_env.geometry import Size
@@ -51,7 +52,10 @@ class Move(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """Everything that a screen shows. `Match(size, players, moves)` carries on from it."""
+    """Everything that a screen shows. `Match(size, players, moves)` carries on from it.
+
+    A match from a set-up needs its `game.start` as well, since `moves` leaves those lines out.
+    """
 
     size: tuple[int, int]
     players: tuple[Player, ...]
@@ -65,12 +69,16 @@ class Snapshot(NamedTuple):
 
 
 class Match:
-    """One game among two to four players, from the empty board or after `moves`."""
+    """One game among two to four players, after `moves` from the empty board or from `start`."""
 
     def __init__(
-        self, size: Size, players: Sequence[Player], moves: Iterable[str | SupportsIndex] = ()
+        self,
+        size: Size,
+        players: Sequence[Player],
+        moves: Iterable[str | SupportsIndex] = (),
+        start: str | Game | None = None,
     ) -> None:
-        self._game = Game(size, len(players))
+        self._game = Game(size, len(players), start=start)
         self._players = list(players)
         self._history: list[Move] = []
         for move in moves:
@@ -82,9 +90,9 @@ class Match:
         if not game.over and seat != game.to_move:
             raise IllegalMoveError(f"it is {self.name(game.to_move)}'s turn")
         line = game.line(move)
-        handed_back = _boxes_handed_back(game, line)
+        cross = double_cross(game, line)
         closed = game.play(line)
-        explanation = self._explain(seat, handed_back) if handed_back and not closed else None
+        explanation = cross and self._explain(seat, cross)
         self._history.append(Move(seat, line, closed, explanation))
         return self._history[-1]
 
@@ -162,32 +170,19 @@ class Match:
             return None
         *others, last = map(self.name, self._game.winners)
         best, runner_up, *_ = sorted(self._game.scores, reverse=True)
-        boxes = "1 box" if best == 1 else f"{best} boxes"
+        won = "1 box" if best == 1 else f"{best} boxes"
         if others:
-            return f"{', '.join(others)} and {last} share first place, with {boxes} each."
+            return f"{', '.join(others)} and {last} share first place, with {won} each."
         if self._game.players == 2:
-            return f"{last} wins, {boxes} to {runner_up}."
-        return f"{last} wins with {boxes}."
+            return f"{last} wins, {won} to {runner_up}."
+        return f"{last} wins with {won}."
 
-    def _explain(self, seat: int, handed_back: int) -> str | None:
-        """Describes the double-cross that `seat` has just drawn, unless it gains nothing at all."""
-        game = self._game
-        if game.lines_left == handed_back // 2:
-            return None
-        gift = "two boxes" if handed_back == 2 else "four boxes"
-        duty = "draw another line" if game.safe_moves() else "open the next chain"
+    def _explain(self, seat: int, cross: DoubleCross) -> str:
+        """Describes the double-cross that `seat` has just drawn."""
+        game, duty = self._game, cross.duty
         if game.players > 2:
             duty += f" before {self.name((game.to_move + 1) % game.players)} moves"
         return (
-            f"{self.name(seat)} double-crosses, leaving {gift} so that "
+            f"{self.name(seat)} double-crosses, leaving {boxes(cross.boxes)} so that "
             f"{self.name(game.to_move)}, after taking them, must {duty}."
         )
-
-
-def _boxes_handed_back(game: Game, line: int) -> int:
-    """2 or 4 if `line` is in the last two boxes of an opened chain, or four of a loop; else 0."""
-    for chain in game.chains():
-        shape = len(chain.boxes), len(chain.lines)
-        if chain.is_open and line in chain.lines and shape in ((2, 2), (4, 3)):
-            return len(chain.boxes)
-    return 0

@@ -10,25 +10,26 @@ from typing import Annotated
 import tyro
 
 from dab_agents.agent import Agent
-from dab_agents.names import KINDS, make_agent
+from dab_agents.names import KINDS, make_agent, runs_code
 from dab_app.commands.flag_types import NO_DEFAULT, BoardSize, File, Number, Switch
 from dab_app.commands.flags import parse_flags
 from dab_app.console.saving import Saver
 from dab_app.console.screen import Screen
 from dab_app.console.session import ConsoleSession
 from dab_app.match import HUMAN, Match, Player
+from dab_app.varied_opening import LEARNED, VariedOpening
 from dab_env._internal.compiling import announcing_compilation
 from dab_env._internal.files import check_writable
 from dab_env._internal.seeds import draw_seeds, generator
 from dab_env.errors import SettingError, UnknownAgentError
-from dab_env.geometry import MAX_PLAYERS, check_players
+from dab_env.geometry import MAX_PLAYERS, Size, check_players
+from dab_env.positions import parse_position
 from dab_env.records import GameRecord, format_record, read_record
 
 _FIRST_GAME_SIZE = 3
 _DEFAULT_SIZE = 5
 _DEFAULT_OPPONENT = "medium"
 _LONGEST_PACE = 60
-_RUNS_CODE = ("py", "engine")
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,14 @@ class Flags:
     """Boxes a side, such as 5, or rows and columns, such as 3x5. With names or --load it is 5."""
     players: Number = None
     """How many seats, when no names are given. You take the first and Medium the rest."""
+    start: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="START")] = None
+    """Begin with lines drawn: swedish, icelandic, or a position's text."""
     load: File = None
-    """Carry on from a saved game or a list of moves."""
+    """Carry on from a saved game, a list of moves or a position."""
+    to_move: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="SEAT")] = None
+    """Whose turn it is in a loaded diagram that does not show it: coral (first) or blue."""
+    scores: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="A-B")] = None
+    """Each seat's boxes in a loaded diagram that does not show their owners, such as 2-1."""
     game: Number = None
     """Which game to load, from 1, if the file holds several."""
     save: File = None
@@ -88,23 +95,38 @@ def _check(flags: Flags) -> None:
         raise SettingError(f"--players is {flags.players}, but {count} names are given: drop it")
     if not (math.isfinite(flags.pace) and 0 <= flags.pace <= _LONGEST_PACE):
         raise SettingError(f"--pace takes seconds from 0 to {_LONGEST_PACE}, not {flags.pace}")
-    if flags.game is not None and flags.load is None:
-        raise SettingError("--game picks a game from a file: name the file with --load")
+    about_a_file = {"--game": flags.game, "--to-move": flags.to_move, "--scores": flags.scores}
+    for flag, value in about_a_file.items():
+        if value is not None and flags.load is None:
+            raise SettingError(f"{flag} is about a file's game: name the file with --load")
+    if flags.start is not None and flags.load is not None:
+        raise SettingError("--start and --load both say where to begin: give one of them")
 
 
 def _new_match(flags: Flags) -> Match:
-    usual_size = _DEFAULT_SIZE if flags.names else _FIRST_GAME_SIZE
-    names = flags.names or _one_against_the_computer(flags.players or 2)
-    return Match(usual_size if flags.size is None else flags.size, list(map(Player.parse, names)))
+    size: Size = _DEFAULT_SIZE if flags.names else _FIRST_GAME_SIZE
+    players, person = 2, 0
+    if flags.start is not None and ":" in flags.start:
+        size, players, _, _, person = parse_position(flags.start)
+    names = flags.names or _one_against_the_computer(flags.players or players, person)
+    seats = list(map(Player.parse, names))
+    return Match(size if flags.size is None else flags.size, seats, start=flags.start)
 
 
 def _loaded_match(flags: Flags, path: Path, saver: Saver) -> Match:
-    record = read_record(path, flags.size, len(flags.names) or flags.players, flags.game)
+    record = read_record(
+        path,
+        flags.size,
+        len(flags.names) or flags.players,
+        flags.game,
+        to_move=flags.to_move,
+        scores=flags.scores,
+    )
     # Saving over a spreadsheet, or over a file of many games, would lose what else it holds.
     if not record.note and path.is_file() and path.read_bytes() == format_record(*record).encode():
         saver.adopt(path)
     players = list(map(Player.parse, flags.names)) or _recorded_players(record)
-    return Match(record.game.size, players, record.game.moves)
+    return Match(record.game.size, players, record.game.moves, record.game.start)
 
 
 def _recorded_players(record: GameRecord) -> list[Player]:
@@ -114,7 +136,7 @@ def _recorded_players(record: GameRecord) -> list[Player]:
     players = []
     for name in record.seats:
         kind = name.partition(":")[0].strip().lower()
-        if kind in _RUNS_CODE:
+        if kind != HUMAN and runs_code(name):
             raise SettingError(
                 f"the record names {name!r}, and a file may not start a program: "
                 "give a name for each seat, as in `dab play human hard --load FILE`"
@@ -132,8 +154,10 @@ def _agents(match: Match, seed: int | None, cleanup: contextlib.ExitStack) -> di
     agents = {}
     for seat, player in enumerate(match.players):
         if player.agent is not None:
+            is_learned = player.agent.lower() == LEARNED
             try:
-                agents[seat] = cleanup.enter_context(make_agent(player.agent, seeds[seat]))
+                chooser = VariedOpening(seeds[seat]) if is_learned else player.agent
+                agents[seat] = cleanup.enter_context(make_agent(chooser, seeds[seat]))
             except UnknownAgentError as error:
                 raise SettingError(f"{error}, or {HUMAN} for a person") from None
             agents[seat].check(match.game.size, len(match.players))

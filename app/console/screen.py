@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import sys
+import textwrap
 import threading
 from collections.abc import Iterator
 
@@ -17,6 +18,7 @@ from dab_env.render.text import board_text
 
 _LONGEST_ECHO = 200
 _WAKE_SECONDS = 0.25
+_WIDTH = 80
 
 
 class Screen:
@@ -37,6 +39,11 @@ class Screen:
         """Shows one line."""
         safe = (printable(part) if isinstance(part, str) else part for part in parts)
         self._console.print(Text.assemble(*safe, style=style))
+
+    def paragraph(self, text: str, style: str = "") -> None:
+        """Shows sentences, wrapped to 80 columns."""
+        for row in textwrap.wrap(text, _WIDTH, break_on_hyphens=False):
+            self.say(row, style=style)
 
     def ask(self, prompt: str) -> str | None:
         """The next line of input, or None at its end."""

@@ -8,12 +8,13 @@ from pathlib import Path
 from rich.text import Text
 
 from dab_agents.agent import Agent
+from dab_app.console.review_screen import ReviewScreen
 from dab_app.console.saving import Saver
 from dab_app.console.screen import Screen
 from dab_app.hint import hint
 from dab_app.match import Match, Move
 from dab_env._internal.compiling import announcing_compilation
-from dab_env.errors import DabError
+from dab_env.errors import DabError, SettingError
 
 HELP = """\
 Take turns to join two neighbouring dots, across or down. Whoever draws the
@@ -21,14 +22,18 @@ fourth side of a box owns it and draws again. Most boxes wins. The last line
 drawn is shown doubled.
 
   A1-B1        draw a line; also a1 b1, or h 0 0 (h or v, row, column, from 0)
-  hint         suggest a line
+  hint         suggest a line, and say why
   undo         take back your last line, and the computer's replies
+  review [N]   see who was winning, and the move that lost the game, or move N
+  next, back   step through the review
+  retry        play again from the position that the review shows
   board        show the board again
   save [FILE]  save the game, for `dab play --load FILE` or `dab analyze FILE`
   help         show this
   quit         leave"""
 
-_COMMANDS = ("help", "hint", "undo", "board", "save", "quit")
+_COMMANDS = ("help", "hint", "undo", "review", "board", "save", "quit")
+_REVIEW_COMMANDS = ("next", "back", "retry")
 _ALIASES = {"?": "help", "q": "quit", "exit": "quit"}
 
 
@@ -51,6 +56,8 @@ class ConsoleSession:
         self._pace = pace
         self._autosave = autosave
         self._has_people = any(player.is_person for player in match.players)
+        self._review: ReviewScreen | None = None
+        self._advice = "Type a line, or help. "
 
     def run(self) -> None:
         """Plays until the game is over, someone quits or the input ends."""
@@ -71,12 +78,17 @@ class ConsoleSession:
         if seat in self._agents:
             self._computer_move(seat)
             return True
-        answer = self._screen.ask(f"{self._match.name(seat)}> ")
+        answer = self._screen.ask(f"{self._advice}{self._match.name(seat)}> ")
+        self._advice = ""
         return answer is not None and self._run_command(answer)
 
     def _after_the_game(self) -> bool:
-        answer = self._screen.ask("Type save or undo, or press Enter to leave> ")
-        return answer is not None and _command(answer)[0] in _COMMANDS and self._run_command(answer)
+        answer = self._screen.ask("Type review, save or undo, or press Enter to leave> ")
+        if answer is None:
+            return False
+        if _command(answer)[0] in (*_COMMANDS, *_REVIEW_COMMANDS):
+            return self._run_command(answer)
+        return bool(answer and self._review)  # a slip of the finger does not end a review
 
     def _computer_move(self, seat: int) -> None:
         started = time.monotonic()
@@ -100,6 +112,13 @@ class ConsoleSession:
                     self._show()
                 case "hint":
                     self._screen.say(hint(self._match.game).text)
+                case "review":
+                    self._show_review(argument)
+                case "next" | "back":
+                    review = self._open_review()
+                    review.show_move(review.shown + (1 if command == "next" else -1))
+                case "retry":
+                    self._retry()
                 case "undo":
                     self._undo()
                 case "save":
@@ -127,6 +146,29 @@ class ConsoleSession:
         self._screen.say(f"Took back {', '.join(names)}.")
         self._show_change()
 
+    def _show_review(self, number: str) -> None:
+        if number and not (number.isdecimal() and len(number) <= 3):
+            raise SettingError("review takes the number of a move, as in `review 12`")
+        self._review = review = self._review or ReviewScreen(self._match, self._screen)
+        if number:
+            review.show_move(int(number) - 1)
+        else:
+            review.show_summary()
+
+    def _open_review(self) -> ReviewScreen:
+        if self._review is None:
+            raise SettingError("type review first")
+        return self._review
+
+    def _retry(self) -> None:
+        """The second try is a game of its own, so it is not saved over the first."""
+        self._match = self._open_review().before_shown_move()
+        self._screen.say(f"Playing again from move {len(self._match.history) + 1}.")
+        if self._autosave:
+            self._screen.say(f"{self._autosave} keeps the first game. Type save to keep this one.")
+        self._saver, self._autosave = Saver(), None
+        self._show_change()
+
     def _tell(self, move: Move) -> None:
         taken = ("", " and takes a box", " and takes two boxes")[move.closed]
         mover = self._screen.seat(move.seat, self._match.name(move.seat))
@@ -135,6 +177,7 @@ class ConsoleSession:
             self._screen.say(move.double_cross, style="italic")
 
     def _show_change(self) -> None:
+        self._review = None
         if self._autosave:
             try:
                 self._saver.save(self._match, str(self._autosave), replace=True)
@@ -161,9 +204,11 @@ class ConsoleSession:
 
 
 def _command(answer: str) -> tuple[str, str]:
-    """The first word, in lower case, and the rest. Only `save` takes anything more."""
+    """The first word, in lower case, and the rest. Only `save` and `review` take more."""
     word, _, rest = answer.replace("\t", " ").partition(" ")
     word = word.lower()
     if word in ("save", "save!"):
         return "save", word.removeprefix("save") + rest.strip()
+    if word == "review":
+        return word, rest.strip()
     return ("" if rest else _ALIASES.get(word, word)), ""

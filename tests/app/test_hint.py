@@ -10,7 +10,7 @@ def test_a_small_game_gets_an_exact_hint_that_counts_the_score():
     suggestion = hint(one_box_up, seconds=30)
     assert suggestion.exact
     assert suggestion.text == f"Try {one_box_up.line_name(suggestion.line)}. " + (
-        "With perfect play you win by 2."
+        "It gives nothing away. With perfect play you win by 2."
     )
 
 

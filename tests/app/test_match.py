@@ -94,6 +94,19 @@ def test_the_result(size, players, moves, result):
     assert Match(size, [PERSON] * players, moves).result == result
 
 
+def test_a_match_from_a_set_up_undoes_and_records_only_its_own_moves():
+    match = Match((1, 2), [PERSON, COMPUTER], start="1x2:2:1010110:1.:1")
+    start = match.snapshot()
+    assert (start.moves, start.scores, start.to_move, match.can_undo) == ((), (0, 1), 1, False)
+    match.submit(1, "B1-C1")
+    before = match.snapshot()
+    match.submit(0, "B2-C2")
+    assert parse_record(match.record()).game == match.game
+    match.undo()
+    assert match.snapshot() == before
+    assert not match.can_undo
+
+
 def test_a_seat_can_change_hands():
     match = Match(2, [Player.parse("Human: Ann"), Player.parse("human")])
     match.replace(1, COMPUTER)

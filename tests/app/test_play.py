@@ -1,6 +1,8 @@
 import io
 import os
 import pty
+import random
+import re
 import signal
 import subprocess
 import sys
@@ -9,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from dab_app.cli import main
+from dab_arena.analysis import analyze
 from dab_env import Game
 from dab_env.records import read_record, write_record
 
@@ -102,6 +105,63 @@ def test_hard_explains_its_double_cross_and_a_hint_finds_it(play):
     assert "double-crosses, leaving two boxes" in play("hard hard --load g")
 
 
+def test_the_first_prompt_mentions_help(play):
+    prompts = [
+        row for row in play("human human", "a1 b1\n").splitlines() if re.search(r"\w> ?", row)
+    ]
+    assert ["help" in prompt for prompt in prompts] == [True, False]
+
+
+def test_review_finds_the_losing_move_and_retry_keeps_the_first_game(play):
+    games = (Game(2, moves=random.Random(seed).sample(range(12), 12)) for seed in range(50))
+    analysis = next(found for found in map(analyze, games) if found.losing_move)
+    game, losing = analysis.game, analysis.losing_move
+    write_record("g", game, ["human:Ann", "human:Bo"])
+    typed = "next\nreview\nnext\nnxet\nback\nreview 99\nreview x\nretry\nsave\n"
+    out = play("--load g --save g --ascii", typed)
+    assert f"lost the game at move {losing.number}," in out
+    numbers = [int(number) - losing.number for number in re.findall(r"^Move (\d+):", out, re.M)]
+    assert numbers == [0, 1, 0]
+    assert all(text in out for text in ("review first", "from 1 to 12", "review 12", "was better"))
+    assert out.isascii() and max(map(len, out.splitlines())) <= 80
+    assert read_record("g").game.over
+    assert read_record("game.txt").game.moves == game.moves[: losing.number - 1]
+
+
+def test_learned_varies_its_opening(play):
+    write_record("g", Game(5, moves=[0, 7, 40, 18, 51]))
+    games = {play(f"human ppo --load g --seed {seed}") for seed in range(8)}
+    assert len(games) > 1
+
+
+@pytest.mark.parametrize("start", ["swedish", "Icelandic", "2x2:2:101000110000:1...:1"])
+def test_a_game_from_a_set_up_has_hints_undo_review_and_saves(play, start):
+    first = Game(2, start=start)
+    line = first.line_name(first.legal_moves()[0])
+    typed = f"undo\nhint\n{line}\nundo\n{line}\nreview\nsave\n"
+    out = play(f"human human --size 2 --start {start}", typed)
+    assert all(text in out for text in ("no move to undo", "perfect play", "Took back", "Move 1:"))
+    play("--load game.txt", "undo\nsave\n")
+    assert read_record("game.txt").game == first
+
+
+def test_a_diagram_loads_once_flags_settle_its_owners_and_mover(play):
+    diagram = "+---+---+\n|   |   |\n+---+---+\n\n+   +   +\n"
+    Path("d").write_text(diagram)
+    assert "--scores" in play("--load d --to-move blue", status=2)
+    assert "--to-move" in play("--load d --scores 0-2", status=2)
+    play("--load d --scores 0-2 --to-move blue", "save\n")
+    game, seats, _ = read_record("game.txt")
+    assert (game.scores, game.to_move, game.lines_left) == ([0, 2], 1, 5)
+    assert seats == ("medium", "human")
+    assert Path("d").read_text() == diagram
+
+
+def test_a_position_brings_its_own_size_players_and_mover(play):
+    play("--start 1x2:3:1010110:1.:2", "save\n")
+    assert read_record("game.txt").seats == ("medium", "medium", "human")
+
+
 def test_a_saved_game_resumes_with_its_seats(play):
     play("medium human:Ann easy --size 2x3 --seed 1", "save g\n")
     before = read_record("g")
@@ -129,8 +189,18 @@ def test_the_save_flag_keeps_every_move(play):
     assert read_record("kept").game.moves == [0, 1]
 
 
-@pytest.mark.parametrize("name", ["engine:touch ran", " ENGINE : touch ran", "py:os:getcwd"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "engine:touch ran",
+        " ENGINE : touch ran",
+        "py:os:getcwd",
+        "ppo:run,network=py:net.py:Net",
+        "expert: Network = py:net.py:Net",
+    ],
+)
 def test_a_record_cannot_start_a_program(play, name):
+    Path("net.py").write_text("open('ran', 'w').close()")
     write_record("g", Game(2), [name, "human"])
     assert "may not start a program" in play("--load g", status=2)
     assert not Path("ran").exists()
@@ -151,6 +221,11 @@ def test_a_record_cannot_start_a_program(play, name):
         ("--pace nan", "--pace"),
         ("--load missing", "cannot read missing"),
         ("--game 2", "--load"),
+        ("--to-move blue", "--load"),
+        ("--start danish", "swedish, icelandic"),
+        ("--start swedish --load g", "give one of them"),
+        ("--start 1x2:2:1010110:1.:1 --size 3", "1x2 position"),
+        ("human easy easy --start 1x2:2:1010110:1.:1", "2 players"),
     ],
 )
 def test_a_bad_command_line(play, arguments, complaint):
