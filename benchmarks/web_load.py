@@ -1,12 +1,14 @@
 """`dab serve` under load, on loopback: rooms of four, each making a move a second.
 
 A move's delay runs from when it was due until the last of its four screens has it. One more room
-plays the expert throughout. The peer is a bare WebSocket relay, with no rules and no storage.
+plays the expert throughout. The load runs twice, the second time while two players review one 5×5
+game after another. The peer is a bare WebSocket relay, with no rules and no storage.
 """
 
 import asyncio
 import contextlib
 import gc
+import itertools
 import json
 import random
 import re
@@ -36,6 +38,7 @@ SIZE, PLAYERS = 7, 4
 LOST_AFTER = 5
 REPLY_AFTER = 0.04  # just slow enough for the limit on messages
 START_WITHIN = 600  # the expert may have to compile
+REVIEWERS, REVIEWED_GAMES = 2, 10
 MOST_ROOMS, MOST_SECONDS = 450, 100
 
 
@@ -54,6 +57,8 @@ class Results:
     lost: int = 0
     megabytes: float = 0
     expert_lines: int = 0
+    idle_reviews: list[float] = field(default_factory=list)
+    busy_reviews: list[float] = field(default_factory=list)
     games: dict[str, list[int]] = field(default_factory=dict)
 
 
@@ -146,6 +151,28 @@ async def play_expert(socket, has_moved, results):
             )
 
 
+def games_to_review():
+    agents = [make_agent(name, seed=1) for name in ("medium", "hard")]
+    for _ in range(REVIEWED_GAMES):
+        game = Game(5)
+        while not game.over:
+            game.play(agents[game.to_move].choose(game))
+        yield {"size": 5, "moves": game.moves, "names": ["Medium", "Hard"]}
+
+
+async def time_first_figures(http, game):
+    began = time.perf_counter()
+    await post(http, "api/review", **game)
+    return time.perf_counter() - began
+
+
+async def keep_reviewing(http, games, results):
+    """As the page does: the first figures, and then the deeper analysis."""
+    for game in itertools.cycle(games):
+        results.busy_reviews.append(await time_first_figures(http, game))
+        await post(http, "api/review", **game, deep=True)
+
+
 async def watch_memory(server, results):
     while True:
         family = [server, *await asyncio.to_thread(server.children, recursive=True)]
@@ -164,7 +191,7 @@ async def wait_until_compiled(server):
                 return
 
 
-async def load(url, server, rooms, seconds, is_relay):
+async def load(url, server, rooms, seconds, is_relay, reviewed):
     results, sockets, rng = Results(), [], random.Random(1)
     async with (
         asyncio.timeout(START_WITHIN + seconds),
@@ -173,11 +200,12 @@ async def load(url, server, rooms, seconds, is_relay):
     ):
         await wait_until_compiled(server)
         tasks = [group.create_task(watch_memory(server, results))]
-        tables = {}
+        results.idle_reviews = [await time_first_figures(http, game) for game in reviewed]
+        screens_by_code = {}
         for number in range(rooms):
             relayed = [{"code": str(number)}] * PLAYERS
             tickets = relayed if is_relay else await tickets_for_a_room(http)
-            tables[tickets[0]["code"]] = await open_room(url, tickets, sockets)
+            screens_by_code[tickets[0]["code"]] = await open_room(url, tickets, sockets)
         if not is_relay:
             seats = [{}, {"computer": "expert"}]
             ticket = await post(http, "api/rooms", online=False, size=5, seats=seats)
@@ -187,11 +215,13 @@ async def load(url, server, rooms, seconds, is_relay):
             results.expert_lines = 0
         gc.collect()
         gc.freeze()  # this process's own pauses would count against the server
+        for share in filter(None, (reviewed[at::REVIEWERS] for at in range(REVIEWERS))):
+            tasks.append(group.create_task(keep_reviewing(http, share, results)))
         start = time.perf_counter() + 0.2
         await asyncio.gather(
             *(
                 play_room(code, screens, seconds, start + rng.random(), rng, results)
-                for code, screens in tables.items()
+                for code, screens in screens_by_code.items()
             )
         )
         for task in tasks:
@@ -201,12 +231,12 @@ async def load(url, server, rooms, seconds, is_relay):
     return results
 
 
-def measure_server(arguments, rooms, seconds, is_relay=False):
+def measure_server(arguments, rooms, seconds, is_relay=False, reviewed=()):
     command = [sys.executable, *arguments]
     with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = re.search(r"http://\S+", server.stdout.readline())[0]
-            return asyncio.run(load(url, server, rooms, seconds, is_relay))
+            return asyncio.run(load(url, server, rooms, seconds, is_relay, reviewed))
         finally:
             with contextlib.suppress(psutil.NoSuchProcess):
                 server.kill()
@@ -217,6 +247,23 @@ def missing_from(database, games):
     with contextlib.closing(Store(database)) as store:
         stored = {room.code: room.moves for room in store.load()}
     return sum(len(set(moves) - set(stored.get(code, ()))) for code, moves in games.items())
+
+
+def measure_ours(flags, reviewed=()):
+    with tempfile.TemporaryDirectory() as folder:
+        database = Path(folder, "rooms.sqlite")
+        command = ["-m", "dab_app", "serve", "--port", "0", "--pace", "0", "--db", str(database)]
+        results = measure_server(command, flags.rooms, flags.seconds, reviewed=reviewed)
+        results.lost += missing_from(database, results.games)
+    return results
+
+
+def review_row(name, seconds):
+    return [
+        name,
+        len(seconds),
+        *(f"{np.percentile(seconds or [np.nan], at):.2f}" for at in (50, 100)),
+    ]
 
 
 def row(name, results):
@@ -242,15 +289,23 @@ def main():
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, PLAYERS * flags.rooms + 200), most))
 
-    with tempfile.TemporaryDirectory() as folder:
-        database = Path(folder, "rooms.sqlite")
-        command = ["-m", "dab_app", "serve", "--port", "0", "--pace", "0", "--db", str(database)]
-        ours = measure_server(command, flags.rooms, flags.seconds)
-        ours.lost += missing_from(database, ours.games)
+    ours, reviewing = measure_ours(flags), measure_ours(flags, list(games_to_review()))
     relay = measure_server([__file__, "--relay"], flags.rooms, -(-flags.seconds // 3), True)
     header = [f"{flags.rooms} rooms of four", "moves", "median ms", "99th percentile ms"]
     header += ["slowest ms", "within 100 ms", "lost", "peak MB", "expert's lines"]
-    print_table(header, [row("dab serve, with its workers", ours), row("bare relay", relay)])
+    runs = {
+        "dab serve, with its workers": ours,
+        "while reviews run": reviewing,
+        "bare relay": relay,
+    }
+    print_table(header, itertools.starmap(row, runs.items()))
+    print_table(
+        ["first figures of a 5×5 review", "reviews", "median s", "slowest s"],
+        [
+            review_row("on an idle server", reviewing.idle_reviews),
+            review_row("under that load", reviewing.busy_reviews),
+        ],
+    )
 
 
 if __name__ == "__main__":

@@ -74,8 +74,12 @@ class Client:
         body = {"online": online, "size": size, "seats": choices, **details}
         return self.http.post("/api/rooms", json=body)
 
-    def request_seat(self, code, name=""):
-        return self.http.post("/api/join", json={"code": code, "name": name})
+    def request_seat(self, code, name="", **details):
+        return self.http.post("/api/join", json={"code": code, "name": name, **details})
+
+    def request_review(self, moves, size=3, names=("Ann", "Bo"), **details):
+        body = {"size": size, "moves": moves, "names": names, **details}
+        return self.http.post("/api/review", json=body)
 
     def create(self, *seats, **details):
         return self.enter(self.request_room(*seats, **details).raise_for_status().json())
@@ -83,14 +87,14 @@ class Client:
     def join(self, code, name=""):
         return self.enter(self.request_seat(code, name).raise_for_status().json())
 
-    def start_online(self, *computers):
-        """Ann's and Bo's pages, in a game that has started."""
-        ann = self.create("Ann", "", *computers, online=True)
-        bo = self.join(ann.ticket["code"], "Bo")
+    def start_online(self, *computers, guests=("Bo",)):
+        """Ann's and her guests' pages, in a game that has started."""
+        ann = self.create("Ann", *guests, *computers, online=True)
+        pages = [ann, *(self.join(ann.ticket["code"], name) for name in guests)]
         ann.send("start")
-        for page in (ann, bo):
+        for page in pages:
             page.until(lambda room: room["phase"] == "playing")
-        return ann, bo
+        return pages
 
     def socket(self, **options):
         address = f"{self.url.replace('http', 'ws', 1)}api/socket"
@@ -113,12 +117,14 @@ class Client:
 
 
 def game_of(room):
-    return Game(room["size"], len(room["seats"]), room["moves"])
+    size, players = room["size"], len(room["seats"])
+    start = Game.from_lines(size, [], players=players, to_move=room["first"])
+    return Game(size, players, room["moves"], start)
 
 
-def play_out(*pages):
-    """Plays the people's seats as Medium would, until every page shows the end."""
-    medium, first = make_agent("medium", seed=1), pages[0]
+def play_out(*pages, agent="medium"):
+    """Plays the people's seats as `agent` would, until every page shows the end."""
+    chooser, first = make_agent(agent, seed=1), pages[0]
     while True:
         room = first.until(
             lambda room: room["phase"] == "over" or not room["seats"][room["to_move"]]["computer"]
@@ -126,15 +132,23 @@ def play_out(*pages):
         if room["phase"] == "over":
             return [page.until(lambda room: room["phase"] == "over") for page in pages]
         mover = next(page for page in pages if room["to_move"] in page.seats)
-        line = medium.choose(game_of(room))
+        line = chooser.choose(game_of(room))
         mover.send("move", line=line, turn=len(room["moves"]))
         first.until(lambda room, line=line: line in room["moves"])
 
 
 @contextlib.contextmanager
-def serving(database, *, pace=0, url=None, **limits):
+def serving(database, *, pace=0, url=None, agents=(), port=0, **limits):
     """A server in a thread of this process."""
-    server = Server("127.0.0.1", 0, database=database, pace=pace, limits=Limits(**limits), url=url)
+    server = Server(
+        "127.0.0.1",
+        port,
+        database=database,
+        pace=pace,
+        limits=Limits(**limits),
+        url=url,
+        agents=agents,
+    )
     thread = threading.Thread(target=server.run)
     thread.start()
     try:
@@ -152,11 +166,11 @@ class Command:
         self.database, self.errors = folder / "rooms.sqlite", folder / "stderr.txt"
         self.port, self.process, self.url = 0, None, None
 
-    def start(self):
+    def start(self, *more_flags):
         flags = ["--port", str(self.port), "--db", str(self.database), "--pace", "0"]
         with self.errors.open("a") as errors:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "dab_app", "serve", *flags],
+                [sys.executable, "-m", "dab_app", "serve", *flags, *more_flags],
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 text=True,

@@ -7,7 +7,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
+import tyro
+
+from dab_app.commands.flag_types import NO_DEFAULT
 from dab_app.commands.flags import parse_flags
 from dab_app.web.limits import Limits
 from dab_env._internal.compiling import announcing_compilation
@@ -15,7 +19,7 @@ from dab_env.errors import SettingError, whole_number
 
 _WEB_EXTRA = ("fastapi", "platformdirs", "psutil", "segno", "uvicorn", "websockets")
 _SLOWEST_PACE = 10
-_MOST_THINKERS = 64
+_MOST_WORKERS = 64
 
 
 @dataclass(frozen=True)
@@ -32,15 +36,19 @@ class Flags:
     """The public address, when a reverse proxy stands in front of the server."""
     pace: float = 0.7
     """The least time between a computer's lines, in seconds."""
-    thinkers: int = Limits.thinkers
-    """How many games the expert can think about at once, each in its own process."""
+    thinkers: int = Limits.workers
+    """How many games the expert can search at once, each in its own process."""
+    agent: Annotated[
+        tuple[str, ...], tyro.conf.UseAppendAction, NO_DEFAULT, tyro.conf.arg(metavar="NAME")
+    ] = ()
+    """Adds an agent to the seat menu, such as ppo:runs/mine or Mine=ppo:runs/mine. Repeatable."""
 
 
 def main(arguments: Sequence[str]) -> None:
     """Serves until Ctrl-C."""
     flags = parse_flags(Flags, "dab serve", arguments)
     port = whole_number("--port", flags.port, 0, 65535)
-    limits = Limits(thinkers=whole_number("--thinkers", flags.thinkers, 1, _MOST_THINKERS))
+    limits = Limits(workers=whole_number("--thinkers", flags.thinkers, 1, _MOST_WORKERS))
     if not 0 <= flags.pace <= _SLOWEST_PACE:
         raise SettingError(f"--pace must be from 0 to {_SLOWEST_PACE} seconds, not {flags.pace}")
     if missing := [name for name in _WEB_EXTRA if importlib.util.find_spec(name) is None]:
@@ -51,16 +59,17 @@ def main(arguments: Sequence[str]) -> None:
     from dab_app.web.server import Server, compile_kernels
 
     logging.basicConfig(format="dab serve: %(message)s")
-    server = Server(
-        flags.host,
-        port,
-        database=flags.db and flags.db.expanduser(),
-        pace=flags.pace,
-        limits=limits,
-        url=flags.url,
-        warm_up=True,
-    )
     with announcing_compilation(lambda notice: print(notice, file=sys.stderr)):
+        server = Server(
+            flags.host,
+            port,
+            database=flags.db and flags.db.expanduser(),
+            pace=flags.pace,
+            limits=limits,
+            url=flags.url,
+            agents=flags.agent,
+            warm_up=True,
+        )
         compile_kernels()
     # Numba leaves so many objects that a full collection would be a pause on every screen.
     gc.freeze()

@@ -3,36 +3,43 @@
 import functools
 import json
 import os
+from collections.abc import Callable
 from typing import Any
 
 from dab_agents import make_agent
 from dab_agents.external.child_process import parent_pipes
 from dab_app.hint import hint
+from dab_app.review import review
+from dab_app.varied_opening import LEARNED, VariedOpening
 from dab_env.game import Game
 
-_NICENESS = 5
 
-_agent: Any = functools.lru_cache(2)(make_agent)  # Hard and ppo, or the expert at two speeds
-
-
-def _answer(task: str, size: int, players: int, moves: list[int], **details: Any) -> Any:
-    game = Game(size, players, moves)
-    if task == "hint":
-        return hint(game, details["seconds"])._asdict()
-    agent = _agent(details["agent"])
-    if task == "policy":
-        return {line: round(float(share), 4) for line, share in agent.policy(game).items()}
-    return agent.choose(game)
-
-
-def serve_requests() -> None:
+def serve_requests(niceness: int, agents_kept: int) -> None:
     """Answers until its input closes."""
     if hasattr(os, "nice"):
-        os.nice(_NICENESS)  # passing people's moves on comes before searching
+        os.nice(niceness)
     requests, replies = parent_pipes()
-    for request in requests:
+    agent_named = functools.lru_cache(agents_kept)(make_agent)
+    for text in requests:
         try:
-            reply = {"answer": _answer(**json.loads(request))}
+            request = json.loads(text)
+            reply = {"answer": _answer(Game(**request.pop("game")), agent_named, **request)}
         except Exception as error:
             reply = {"error": f"{type(error).__name__}: {error}"}
         print(json.dumps(reply), file=replies)
+
+
+def _answer(game: Game, agent_named: Callable[[Any], Any], task: str, **details: Any) -> Any:
+    if task == "hint":
+        return hint(game, **details)._asdict()
+    if task == "review":
+        found = review(game, **details)
+        return found._asdict() | {"steps": [step._asdict() for step in found.steps]}
+    if task == "policy":
+        policy = agent_named(LEARNED).policy(game)
+        return {line: round(float(prob), 4) for line, prob in policy.items()}
+    name = details["agent"]
+    return (_learned() if name == LEARNED else agent_named(name)).choose(game)
+
+
+_learned = functools.cache(VariedOpening)

@@ -10,6 +10,7 @@ CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
 """No vowels, so a code spells no word, and no digits to mistake for letters."""
 CODE_LENGTH = 6
 NAME_LENGTH = 20
+TOKEN_LENGTH = 32
 
 _JOINERS = "\u200c\u200d"  # invisible, but part of Persian names and of many emoji
 
@@ -26,10 +27,10 @@ def normalize_code(typed: str) -> str:
 
 def new_token() -> str:
     """The secret that proves a browser's right to its seat."""
-    return secrets.token_urlsafe(24)
+    return secrets.token_urlsafe(TOKEN_LENGTH * 3 // 4)
 
 
-def key_of(token: str) -> str:
+def hash_token(token: str) -> str:
     """What the server keeps of a token, so that a copy of the database opens no seat."""
     return hashlib.sha256(token.encode()).hexdigest()
 

@@ -30,13 +30,14 @@ class Limits:
     sockets_per_address: int = 2000
     sockets_per_player: int = 8
     hello_seconds: float = 10
-    thinkers: int = 2
-    """Processes for the expert and hints, and as many again for Hard and the network."""
+    workers: int = 2
+    """Processes in each of the agent pool's groups."""
     queued_requests: int = 64
     idle_game_seconds: float = 24 * HOUR
     idle_room_seconds: float = 2 * HOUR
     """For a lobby or a finished game."""
-    host_away_seconds: float = 60
+    host_away_seconds: float = 10
+    """Long enough for a reload. After that, somebody who is present stands in."""
 
 
 class TokenBucket:
@@ -47,7 +48,7 @@ class TokenBucket:
         self._left, self._counted_at = float(rate.burst), clock()
 
     @property
-    def used_up(self) -> bool:
+    def is_empty(self) -> bool:
         """Whether the next `spend` would fail."""
         now = self._clock()
         earned = (now - self._counted_at) * self._rate.per_second
@@ -56,14 +57,14 @@ class TokenBucket:
 
     def spend(self) -> bool:
         """Takes one, if there is one to take."""
-        if self.used_up:
+        if self.is_empty:
             return False
         self._left -= 1
         return True
 
 
 class TokenBuckets:
-    """An bucket for each address. The longest unused are forgotten, to bound the memory."""
+    """A bucket for each address. The longest unused are forgotten, to bound the memory."""
 
     REMEMBERED = 10_000
 

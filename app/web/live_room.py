@@ -11,7 +11,7 @@ from typing import Any
 from dab_app.web.agent_pool import AgentPool
 from dab_app.web.limits import Limits
 from dab_app.web.refusal import Reason, Refusal
-from dab_app.web.room import COMPUTERS, Computer, Room
+from dab_app.web.room import Presence, Room, label_of
 from dab_app.web.store import Store
 from dab_app.web.view import room_view
 
@@ -51,7 +51,7 @@ class Client:
 
 @dataclass(frozen=True)
 class Services:
-    """What all tables share. `pace` is the least time between computers' lines, in seconds."""
+    """What all rooms share. `pace` is the least time between computers' lines, in seconds."""
 
     store: Store
     agents: AgentPool
@@ -64,7 +64,7 @@ class LiveRoom:
 
     def __init__(self, room: Room, services: Services) -> None:
         self.room = room
-        self.host_is_gone = False
+        self._host_is_gone = False
         self._services = services
         self._clients: list[Client] = []
         self._lock = asyncio.Lock()
@@ -74,9 +74,9 @@ class LiveRoom:
         self._host_timer: asyncio.TimerHandle | None = None
 
     @property
-    def present(self) -> set[str]:
-        """The keys of the people who have a page open."""
-        return {client.key for client in self._clients}
+    def presence(self) -> Presence:
+        """Who has a page open."""
+        return Presence({client.key for client in self._clients}, self._host_is_gone)
 
     @contextlib.asynccontextmanager
     async def change(self) -> AsyncIterator[Room]:
@@ -97,28 +97,30 @@ class LiveRoom:
                 raise
             finally:
                 self._saving = False
-                self._announce()
+                self._broadcast_state()
 
-    def admit(self, client: Client) -> None:
+    def add_client(self, client: Client) -> None:
         """Adds a page. A person's oldest makes way, as it is most likely a dead connection."""
         theirs = [other for other in self._clients if other.key == client.key]
         if len(theirs) >= self._services.limits.sockets_per_player:
-            self._dismiss(theirs[0], "replaced", "This game is open in too many other windows.")
+            self._close_client(
+                theirs[0], "replaced", "This game is open in too many other windows."
+            )
         self._clients.append(client)
-        self._announce()
+        self._broadcast_state()
 
-    def release(self, client: Client) -> None:
+    def remove_client(self, client: Client) -> None:
         """Removes a page that has gone."""
         if client in self._clients:
             self._clients.remove(client)
-            self._announce()
+            self._broadcast_state()
 
     def close(self) -> None:
         """Ends the room for good."""
         self._closed = True
         for client in list(self._clients):
-            self._dismiss(client, "closed", "This room has closed. Start a new game!")
-        self._watch_host()
+            self._close_client(client, "closed", "This room has closed. Start a new game!")
+        self._update_host_timer()
 
     async def stop(self) -> None:
         """Stops the computers, as the server is going down. The room goes on after a restart."""
@@ -127,23 +129,23 @@ class LiveRoom:
             self._computers.cancel()
             await asyncio.wait([self._computers])
 
-    def _dismiss(self, client: Client, reason: str, message: str) -> None:
+    def _close_client(self, client: Client, reason: str, message: str) -> None:
         self._clients.remove(client)
         client.send(encode({"type": "goodbye", "reason": reason, "message": message}))
         client.disconnect()
 
-    def _announce(self) -> None:
+    def _broadcast_state(self) -> None:
         if self._saving or self._closed:  # the save ends with an announcement of its own
             return
         for client in list(self._clients):
-            if not self.room.admits(client.key):
-                self._dismiss(client, "left", "You have left the room.")
+            if not self.room.has_member(client.key):
+                self._close_client(client, "left", "You have left the room.")
             elif client.seats != (seats := self.room.seats_of(client.key)):
                 client.seats = seats
                 client.send(encode({"type": "welcome", "seats": seats}))
-        self._watch_host()
+        self._update_host_timer()
         if self._clients:
-            self._broadcast(room_view(self.room, self.present, self.host_is_gone))
+            self._broadcast(room_view(self.room, self.presence))
             if self.room.computer_to_move and (self._computers is None or self._computers.done()):
                 self._computers = asyncio.create_task(self._play_computers())
 
@@ -152,19 +154,19 @@ class LiveRoom:
         for client in self._clients:
             client.send(text)
 
-    def _watch_host(self) -> None:
+    def _update_host_timer(self) -> None:
         """Times how long the others have been waiting without their host."""
-        if self._clients and self.room.host_key not in self.present:
+        if self._clients and self.room.host_key not in self.presence.keys:
             self._host_timer = self._host_timer or asyncio.get_running_loop().call_later(
-                self._services.limits.host_away_seconds, self._give_up_on_host
+                self._services.limits.host_away_seconds, self._on_host_timeout
             )
         elif self._host_timer is not None:
             self._host_timer.cancel()
-            self._host_timer, self.host_is_gone = None, False
+            self._host_timer, self._host_is_gone = None, False
 
-    def _give_up_on_host(self) -> None:
-        self.host_is_gone = True
-        self._announce()
+    def _on_host_timeout(self) -> None:
+        self._host_is_gone = True
+        self._broadcast_state()
 
     async def _play_computers(self) -> None:
         """Computers play only while somebody watches, so a forgotten game costs nothing."""
@@ -184,11 +186,11 @@ class LiveRoom:
                 self._broadcast(refusal.as_message())
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _choose(self, computer: Computer) -> int:
+    async def _choose(self, computer: str) -> int:
         game, agents = self.room.match.game, self._services.agents
         try:
             return await agents.choose(computer, game)
         except Refusal:
-            text = f"{COMPUTERS[computer]} could not think, so Medium chose this line."
+            text = f"{label_of(computer)} did not answer, so Medium chose this line."
             self._broadcast(Refusal(Reason.FAILED, text).as_message())
             return await agents.choose("medium", game)

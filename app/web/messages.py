@@ -4,8 +4,10 @@ from typing import Annotated, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from dab_app.web.computers import LONGEST_LABEL
+from dab_app.web.identity import TOKEN_LENGTH
 from dab_app.web.refusal import Reason, Refusal
-from dab_app.web.room import MIN_PLAYERS, Computer
+from dab_app.web.room import MIN_PLAYERS
 from dab_env.geometry import MAX_PLAYERS
 
 Parsed = TypeVar("Parsed")
@@ -15,7 +17,7 @@ class _Message(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
 
 
-class Ticket(_Message):
+class Credentials(_Message):
     """A room's code and the token of a seat in it."""
 
     code: str
@@ -25,17 +27,33 @@ class Ticket(_Message):
 class SeatChoice(_Message):
     """A computer, or else a person."""
 
-    computer: Computer | None = None
+    computer: str | None = None
     name: str = ""
 
 
-class NewRoom(_Message):
+class GameSoFar(_Message):
+    """A board, the seat that starts, and the lines drawn."""
+
+    size: int
+    first: int = 0
+    moves: list[int] = []
+
+
+class ReviewRequest(GameSoFar):
+    """A game from the browser's own list, so that a review needs no room."""
+
+    names: list[Annotated[str, Field(max_length=2 * LONGEST_LABEL)]] = Field(
+        min_length=MIN_PLAYERS, max_length=MAX_PLAYERS
+    )
+    deep: bool = False
+
+
+class NewRoom(GameSoFar):
     """Online, the first seat is the host's and the other people's seats wait for them."""
 
     online: bool
-    size: int
     seats: list[SeatChoice] = Field(min_length=MIN_PLAYERS, max_length=MAX_PLAYERS)
-    replaces: Ticket | None = None
+    replaces: Credentials | None = None
     """An offline game that the browser has finished with."""
 
 
@@ -44,15 +62,17 @@ class Join(_Message):
 
     code: str
     name: str = ""
+    token: str | None = Field(None, min_length=TOKEN_LENGTH)
+    """Chosen by the browser, so that a repeated request finds the seat that the first took."""
 
 
-class Hello(Ticket):
+class Hello(Credentials):
     """The first message on a socket. The token is kept out of addresses, which get logged."""
 
     type: Literal["hello"]
 
 
-class Draw(_Message):
+class MoveCommand(_Message):
     """A line, and the number of lines on the board when it was chosen."""
 
     type: Literal["move"]
@@ -60,32 +80,40 @@ class Draw(_Message):
     turn: int
 
 
-class Assign(_Message):
+class SeatCommand(_Message):
     """Gives a seat to a computer, or frees it."""
 
     type: Literal["seat"]
     seat: int
-    computer: Computer | None
+    computer: str | None
 
 
-class RemoveSeat(_Message):
+class RemoveSeatCommand(_Message):
     """Shrinks the lobby."""
 
     type: Literal["remove_seat"]
     seat: int
+    seats: int | None = None
+    """How many the host saw, so that a second tap removes no second seat."""
 
 
-class Plain(_Message):
+class RematchCommand(_Message):
+    """Another game. Unless `first` names a seat, the same one starts."""
+
+    type: Literal["rematch"]
+    first: int | None = None
+
+
+class SimpleCommand(_Message):
     """A request that needs no details."""
 
-    type: Literal[
-        "add_seat", "start", "leave", "reclaim", "undo", "rematch", "hint", "policy", "ping"
-    ]
+    type: Literal["add_seat", "start", "leave", "reclaim", "undo", "hint", "policy", "ping"]
 
 
-Command: TypeAlias = Draw | Assign | RemoveSeat | Plain
+Command: TypeAlias = MoveCommand | SeatCommand | RemoveSeatCommand | RematchCommand | SimpleCommand
 
 NEW_ROOM = TypeAdapter(NewRoom)
+REVIEW = TypeAdapter(ReviewRequest)
 JOIN = TypeAdapter(Join)
 HELLO = TypeAdapter(Hello)
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])

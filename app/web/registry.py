@@ -5,12 +5,13 @@ import contextlib
 import time
 from collections import Counter
 
-from dab_app.web.identity import key_of, new_code, new_token, normalize_code, normalize_name
+from dab_app.match import Player
+from dab_app.web.identity import hash_token, new_code, new_token, normalize_code, normalize_name
 from dab_app.web.limits import TokenBuckets
 from dab_app.web.live_room import LiveRoom, Services
-from dab_app.web.messages import NewRoom, Ticket
+from dab_app.web.messages import Credentials, Join, NewRoom
 from dab_app.web.refusal import Reason, Refusal
-from dab_app.web.room import SIZES, Room, Seat
+from dab_app.web.room import Room, Seat, replay
 
 _SWEEP_SECONDS = 60
 
@@ -26,32 +27,37 @@ class RoomRegistry:
         # Addresses are not stored, so a restart forgets who made which room.
         self._made_by: dict[str, str] = {}
 
-    async def create(self, request: NewRoom, address: str) -> Ticket:
+    async def create(self, request: NewRoom, address: str) -> Credentials:
         """Opens a room. An offline game starts at once."""
         token = new_token()
-        seats = _seats(request, key_of(token))
+        seats = _seats(request, hash_token(token))
         for seat in seats:
             self.services.agents.require_capacity(seat.computer)
-        old = request.replaces and self.room_of(request.replaces)
+            if not request.online:
+                self.services.agents.require_playable(seat.computer, request.size, len(seats))
+        replay(request.size, [Player()] * len(seats), request.first, request.moves)
+        old = request.replaces and self.authenticate(request.replaces)
         if old and not old.room.online:
             await self.remove(old)
         self._require_space(address)
         while (code := new_code()) in self._rooms:
             pass
-        room = Room(code, request.online, request.size, key_of(token), seats, not request.online)
-        room.changed_at = time.time()
+        room = Room(
+            code, request.online, request.size, hash_token(token), seats, not request.online
+        )
+        room.first, room.moves, room.changed_at = request.first, request.moves, time.time()
         self._rooms[code], self._made_by[code] = LiveRoom(room, self.services), address
         try:
             await self.services.store.save(room)
         except Refusal:
             del self._rooms[code], self._made_by[code]
             raise
-        return Ticket(code=code, token=token)
+        return Credentials(code=code, token=token)
 
     def find(self, typed_code: str, address: str) -> LiveRoom:
         """An online room. Past the limit even a right code is refused, or guessing would go on."""
         wrong_codes = self._wrong_codes[address]
-        if wrong_codes.used_up:
+        if wrong_codes.is_empty:
             raise Refusal(Reason.TOO_FAST, "Too many wrong codes. Wait a minute, then try again.")
         live_room = self._rooms.get(normalize_code(typed_code))
         if live_room is None or not live_room.room.online:
@@ -61,17 +67,26 @@ class RoomRegistry:
             )
         return live_room
 
-    async def join(self, typed_code: str, name: str, address: str) -> Ticket:
+    async def join(self, request: Join, address: str) -> Credentials:
         """Takes the next free seat of an online room."""
-        token = new_token()
-        async with self.find(typed_code, address).change() as room:
-            room.join(key_of(token), normalize_name(name))
-        return Ticket(code=room.code, token=token)
+        token = request.token or new_token()
+        async with self.find(request.code, address).change() as room:
+            room.join(hash_token(token), normalize_name(request.name))
+        return Credentials(code=room.code, token=token)
 
-    def room_of(self, ticket: Ticket) -> LiveRoom | None:
-        """The room that a ticket opens. A wrong token and a wrong code look alike."""
-        live_room = self._rooms.get(normalize_code(ticket.code))
-        return live_room if live_room and live_room.room.admits(key_of(ticket.token)) else None
+    def authenticate(self, credentials: Credentials) -> LiveRoom | None:
+        """The room that these open. A wrong token and a wrong code look alike."""
+        live_room = self._rooms.get(normalize_code(credentials.code))
+        return (
+            live_room
+            if live_room and live_room.room.has_member(hash_token(credentials.token))
+            else None
+        )
+
+    def was_freed(self, credentials: Credentials) -> bool:
+        """Whether these were the credentials of a seat that the host has since freed."""
+        live_room = self._rooms.get(normalize_code(credentials.code))
+        return live_room is not None and hash_token(credentials.token) in live_room.room.freed
 
     async def remove(self, live_room: LiveRoom) -> None:
         """Closes a room. If the store cannot forget it, it expires after the next restart."""
@@ -111,8 +126,8 @@ class RoomRegistry:
 
 
 def _seats(request: NewRoom, host_key: str) -> list[Seat]:
-    if request.size not in SIZES:
-        raise Refusal(Reason.INVALID, f"The size must be one of {', '.join(map(str, SIZES))}.")
+    if request.online and (request.moves or request.first):
+        raise Refusal(Reason.INVALID, "An online room starts with an empty board.")
     if request.online and request.seats[0].computer:
         raise Refusal(Reason.INVALID, "The first seat of an online room is its host’s.")
     return [

@@ -8,18 +8,16 @@ import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self, TypeAlias
+from typing import Literal, NamedTuple, Self
 
 from dab_app.match import Match, Player
 from dab_app.web.refusal import Reason, Refusal
 from dab_env.errors import DabError
+from dab_env.game import Game
 from dab_env.geometry import MAX_PLAYERS, line_count
 from dab_env.render.seats import SEATS
 
-Computer: TypeAlias = Literal["easy", "medium", "hard", "ppo", "expert"]
-"""The only agents that a browser can name."""
-
-COMPUTERS: dict[Computer, str] = {
+LEVELS = {
     "easy": "Easy",
     "medium": "Medium",
     "hard": "Hard",
@@ -28,6 +26,30 @@ COMPUTERS: dict[Computer, str] = {
 }
 SIZES = (3, 5, 7)
 MIN_PLAYERS = 2
+_FREED_KEPT = 8
+
+
+class Presence(NamedTuple):
+    """Who has a page open, and whether the host has been away for too long to wait for."""
+
+    keys: Collection[str]
+    host_is_gone: bool
+
+
+def label_of(computer: str) -> str:
+    """What people call a computer."""
+    return LEVELS.get(computer, computer)
+
+
+def replay(size: int, players: list[Player], first: int, moves: list[int]) -> Match:
+    """The match after `moves`, begun by seat `first`, or a Refusal."""
+    if size not in SIZES:
+        raise Refusal(Reason.INVALID, f"The size must be one of {', '.join(map(str, SIZES))}.")
+    try:
+        start = Game.from_lines(size, [], players=len(players), to_move=first) if first else None
+        return Match(size, players, moves, start)
+    except DabError as error:
+        raise Refusal(Reason.INVALID, f"That is not a game: {error}.") from None
 
 
 @dataclass(frozen=True)
@@ -36,7 +58,7 @@ class Seat:
 
     key: str | None = None
     name: str = ""
-    computer: Computer | None = None
+    computer: str | None = None
 
     @property
     def is_free(self) -> bool:
@@ -56,11 +78,18 @@ class Room:
     started: bool = False
     moves: list[int] = field(default_factory=list)
     changed_at: float = 0
+    first: int = 0
+    """The seat that starts."""
+    rematches: int = 0
+    finished_by: list[str | None] | None = None
+    """Each seat's computer when the game ended, so that the result stays as it was."""
+    freed: list[str] = field(default_factory=list)
+    """The latest people whose seats the host freed, to tell them so."""
 
     @cached_property
     def match(self) -> Match:
         """Replayed on first use, so that a restart is quick however many rooms there are."""
-        return Match(self.size, self._players(), self.moves)
+        return replay(self.size, self._players(), self.first, self.moves)
 
     @property
     def phase(self) -> Literal["lobby", "playing", "over"]:
@@ -75,17 +104,27 @@ class Room:
         return next(iter(self.seats_of(self.host_key)), None)
 
     @property
-    def computer_to_move(self) -> Computer | None:
+    def computers(self) -> list[str | None]:
+        """The computer that plays each seat, or that finished the game in it."""
+        return self.finished_by or [seat.computer for seat in self.seats]
+
+    @property
+    def computer_to_move(self) -> str | None:
         """The computer whose turn it is."""
         seat = self.match.to_move if self.started else None
         return None if seat is None else self.seats[seat].computer
 
     @property
-    def deserted(self) -> bool:
+    def is_empty(self) -> bool:
         """Whether everyone has left an online room."""
         return self.online and self.host is None
 
-    def admits(self, key: str) -> bool:
+    def acting_host(self, presence: Presence) -> str:
+        """The host or, until a host who is gone returns, the first person who is present."""
+        present = (seat.key for seat in self.seats if seat.key and seat.key in presence.keys)
+        return next(present, self.host_key) if presence.host_is_gone else self.host_key
+
+    def has_member(self, key: str) -> bool:
         """Whether this person belongs here."""
         return bool(self.seats_of(key)) or (not self.online and key == self.host_key)
 
@@ -107,11 +146,14 @@ class Room:
         raise Refusal(Reason.FULL, "That room is full. Ask its host to make space for you.")
 
     def join(self, key: str, name: str) -> None:
-        """Seats a newcomer."""
+        """Seats a newcomer. Somebody who has a seat keeps it."""
+        if self.has_member(key):
+            return
         self.seats[self.next_free_seat()] = Seat(key, name)
-        if self.deserted:
+        self.freed = [other for other in self.freed if other != key]
+        if self.is_empty:
             self.host_key = key
-        self._reseat()
+        self._invalidate_match()
 
     def leave(self, key: str) -> None:
         """Frees a person's seat in the lobby. If they were the host, the next person is."""
@@ -119,61 +161,58 @@ class Room:
         self.seats = [Seat() if seat.key == key else seat for seat in self.seats]
         if key == self.host_key:
             self.host_key = next((seat.key for seat in self.seats if seat.key), key)
-        self._reseat()
+        self._invalidate_match()
 
-    def add_seat(self, key: str) -> None:
+    def add_seat(self, key: str, presence: Presence) -> None:
         """Makes space for one more player."""
-        self._require_host(key, "add a seat")
+        self._require_host(key, presence, "add a seat")
         self._require_lobby()
         if len(self.seats) == MAX_PLAYERS:
             raise Refusal(Reason.ILLEGAL, f"A game has at most {MAX_PLAYERS} players.")
         self.seats.append(Seat())
-        self._reseat()
+        self._invalidate_match()
 
-    def remove_seat(self, key: str, number: int) -> None:
-        """Takes away a seat that no person has."""
-        self._require_host(key, "remove a seat")
+    def remove_seat(self, key: str, presence: Presence, number: int, seen: int | None) -> None:
+        """Takes away a seat that no person has. `seen` is how many seats the host saw."""
+        self._require_host(key, presence, "remove a seat")
         self._require_lobby()
+        if seen not in (None, len(self.seats)):
+            raise Refusal(Reason.ILLEGAL, "The seats have changed. Look again.")
         if self._seat(number).key is not None:
             raise Refusal(Reason.ILLEGAL, f"{self.match.name(number)} has that seat.")
         if len(self.seats) == MIN_PLAYERS:
             raise Refusal(Reason.ILLEGAL, f"A game needs at least {MIN_PLAYERS} players.")
         del self.seats[number]
-        self._reseat()
+        self._invalidate_match()
 
-    def assign(
-        self,
-        key: str,
-        number: int,
-        computer: Computer | None,
-        *,
-        present: Collection[str],
-        host_is_gone: bool,
-    ) -> None:
-        """Gives a seat to a computer or, in the lobby, frees it. Those `present` keep theirs."""
+    def assign(self, key: str, presence: Presence, number: int, computer: str | None) -> None:
+        """Gives a seat to a computer or, in the lobby, frees it. Those present keep theirs."""
         seat = self._seat(number)
-        # Or a host who never returns would hold up the game for ever.
-        if not (self.started and host_is_gone and number == self.host):
-            self._require_host(key, "give a seat to the computer")
-        if seat.key in present:
+        if not (self.started and presence.host_is_gone and number == self.host):
+            self._require_host(key, presence, "give a seat to the computer")
+        if seat.key in presence.keys:
             raise Refusal(Reason.ILLEGAL, f"{self.match.name(number)} is still here.")
         if not self.started:
             self.seats[number] = Seat(computer=computer)
+            if seat.key is not None:
+                self.freed = [*self.freed, seat.key][-_FREED_KEPT:]
+            if seat.key == self.host_key:
+                self.host_key = key
         elif seat.key is not None and computer is not None:
             self.seats[number] = dataclasses.replace(seat, computer=computer)
         else:
             raise Refusal(Reason.STARTED, "The game has started, so that seat cannot change.")
-        self._reseat()
+        self._invalidate_match()
 
     def reclaim(self, key: str) -> None:
         """Takes a person's seat back from the computer that stood in for them."""
         for number in self.seats_of(key):
             self.seats[number] = dataclasses.replace(self.seats[number], computer=None)
-        self._reseat()
+        self._invalidate_match()
 
-    def start(self, key: str) -> None:
+    def start(self, key: str, presence: Presence) -> None:
         """Leaves the lobby."""
-        self._require_host(key, "start the game")
+        self._require_host(key, presence, "start the game")
         self._require_lobby()
         if any(seat.is_free for seat in self.seats):
             raise Refusal(Reason.ILLEGAL, "A seat is empty. Wait, or give it to the computer.")
@@ -193,6 +232,8 @@ class Room:
         except DabError as error:
             text = str(error)
             raise Refusal(Reason.ILLEGAL, f"{text[0].upper()}{text[1:]}.") from None
+        if self.match.over:
+            self.finished_by = self.computers
 
     def undo(self) -> None:
         """Goes back to before the last line that a person drew."""
@@ -200,14 +241,21 @@ class Room:
         if not self.match.can_undo:
             raise Refusal(Reason.ILLEGAL, "There is no move to undo.")
         del self.moves[-len(self.match.undo()) :]
+        self.finished_by = None
 
-    def rematch(self, key: str) -> None:
-        """Clears the board of a finished game."""
-        self._require_host(key, "start a rematch")
+    def rematch(self, key: str, presence: Presence, first: int | None) -> None:
+        """Clears the board of a finished game. Those present play their own seats again."""
+        self._require_host(key, presence, "start a rematch")
         if self.phase != "over":
             raise Refusal(Reason.ILLEGAL, "Finish this game first.")
-        self.moves = []
-        self._reseat()
+        if first is not None:
+            self._seat(first)
+            self.first = first
+        self.moves, self.finished_by = [], None
+        self.rematches += 1
+        for present in presence.keys:
+            self.reclaim(present)
+        self._invalidate_match()
 
     def require_turn(self, key: str) -> int:
         """The seat to move, if this person plays it."""
@@ -225,8 +273,8 @@ class Room:
         if self.online:
             raise Refusal(Reason.FORBIDDEN, f"{what_is} for offline games only.")
 
-    def _require_host(self, key: str, action: str) -> None:
-        if key != self.host_key:
+    def _require_host(self, key: str, presence: Presence, action: str) -> None:
+        if key != self.acting_host(presence):
             raise Refusal(Reason.FORBIDDEN, f"Only the host can {action}.")
 
     def _require_lobby(self) -> None:
@@ -238,7 +286,7 @@ class Room:
             raise Refusal(Reason.INVALID, "There is no such seat.")
         return self.seats[number]
 
-    def _reseat(self) -> None:
+    def _invalidate_match(self) -> None:
         """Has the match built again, from the seats and moves as they are now."""
         vars(self).pop("match", None)
 
@@ -246,13 +294,13 @@ class Room:
         """Namesakes are numbered, so that "Medium's turn" never means two seats."""
         players: list[Player] = []
         taken: set[str] = set()
-        for seat, looks in zip(self.seats, SEATS, strict=False):
-            label = COMPUTERS[seat.computer] if seat.computer and not seat.key else looks.name
+        for seat, computer, looks in zip(self.seats, self.computers, SEATS, strict=False):
+            label = label_of(computer) if computer and not seat.key else looks.name
             name = plain = seat.name or label
             count = 1
             while name in taken:
                 count += 1
                 name = f"{plain} {count}"
             taken.add(name)
-            players.append(Player(seat.computer, "" if name == looks.name else name))
+            players.append(Player(computer, "" if name == looks.name else name))
         return players

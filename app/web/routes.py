@@ -10,17 +10,18 @@ from typing import Any
 
 import segno
 from fastapi import FastAPI, Request, Response, WebSocket
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
+from dab_app.match import Player
 from dab_app.web.address import Site
 from dab_app.web.identity import CODE_LENGTH, NAME_LENGTH, normalize_code
-from dab_app.web.messages import JOIN, NEW_ROOM, Ticket, parse
+from dab_app.web.messages import JOIN, NEW_ROOM, REVIEW, Credentials, parse
 from dab_app.web.middleware import RequestGuard, address_of, refusal_response
 from dab_app.web.refusal import Reason, Refusal
 from dab_app.web.registry import RoomRegistry
-from dab_app.web.room import COMPUTERS, SIZES
+from dab_app.web.room import SIZES, replay
 from dab_app.web.websocket import serve_socket
 from dab_env.render.seats import SEATS
 
@@ -61,14 +62,14 @@ def create_app(registry: RoomRegistry, site: Site, *, warm_up: bool) -> FastAPI:
     async def setup() -> dict[str, Any]:
         return {
             "sizes": SIZES,
-            "computers": COMPUTERS,
+            "computers": registry.services.agents.labels,
             "seats": [seat._asdict() for seat in SEATS],
             "name_length": NAME_LENGTH,
             "share_url": site.share_url,
         }
 
     @app.post("/api/rooms", status_code=201)
-    async def create(request: Request) -> Ticket:
+    async def create(request: Request) -> Credentials:
         wanted = parse(NEW_ROOM, await _body(request, limits.message_bytes))
         return await registry.create(wanted, address_of(request))
 
@@ -80,9 +81,15 @@ def create_app(registry: RoomRegistry, site: Site, *, warm_up: bool) -> FastAPI:
         return {"code": room.code, "host": host, "size": room.size, "players": len(room.seats)}
 
     @app.post("/api/join")
-    async def join(request: Request) -> Ticket:
+    async def join(request: Request) -> Credentials:
         wanted = parse(JOIN, await _body(request, limits.message_bytes))
-        return await registry.join(wanted.code, wanted.name, address_of(request))
+        return await registry.join(wanted, address_of(request))
+
+    @app.post("/api/review")
+    async def review(request: Request) -> Response:
+        wanted = parse(REVIEW, await _body(request, limits.message_bytes))
+        game = replay(wanted.size, [Player()] * len(wanted.names), wanted.first, wanted.moves).game
+        return JSONResponse(await registry.services.agents.review(game, wanted.names, wanted.deep))
 
     @app.get("/api/qr.svg")
     def qr_code(request: Request, code: str = "") -> Response:

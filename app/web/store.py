@@ -11,7 +11,8 @@ from dab_app.web.refusal import Reason, Refusal
 from dab_app.web.room import Room
 from dab_env.errors import DabError, FormatError, SettingError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+"""Version 2 gave rooms more fields, whose defaults describe a room of version 1."""
 _APPLICATION_ID = int.from_bytes(b"DABr")
 _CREATE = f"""
     BEGIN;
@@ -20,6 +21,7 @@ _CREATE = f"""
     PRAGMA user_version = {SCHEMA_VERSION};
     COMMIT;
 """
+_UPGRADE = f"BEGIN IMMEDIATE; PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
 _ROOM = TypeAdapter(Room)
 _log = logging.getLogger(__name__)
 
@@ -90,7 +92,8 @@ class Store:
             )
         run("PRAGMA journal_mode = WAL")
         run("PRAGMA synchronous = FULL")
-        self._database.executescript(_CREATE if is_new else "BEGIN IMMEDIATE; COMMIT;")
+        run("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves the data in the drive's cache
+        self._database.executescript(_CREATE if is_new else _UPGRADE)
 
     def _unusable(self, error: Exception) -> DabError:
         name = getattr(error, "sqlite_errorname", "")

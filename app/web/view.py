@@ -1,13 +1,13 @@
 """What the pages are told about a room. It is the same for all of them, and holds no secret."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from dab_app.match import Move
-from dab_app.web.room import Room
+from dab_app.web.room import Presence, Room, label_of
 
 
-def room_view(room: Room, present: Collection[str], host_is_gone: bool) -> dict[str, Any]:
+def room_view(room: Room, presence: Presence) -> dict[str, Any]:
     """The whole state, so that a page which missed messages needs only the latest."""
     match = room.match
     snapshot = match.snapshot()
@@ -17,16 +17,19 @@ def room_view(room: Room, present: Collection[str], host_is_gone: bool) -> dict[
         "online": room.online,
         "size": room.size,
         "phase": room.phase,
-        "host": room.host,
-        "host_is_gone": host_is_gone,
+        "host": next(iter(room.seats_of(room.acting_host(presence))), None),
+        "host_is_gone": presence.host_is_gone,
+        "rematches": room.rematches,
+        "first": room.first,
         "seats": [
             {
                 "name": match.name(number),
                 "person": seat.key is not None,
                 "computer": seat.computer,
-                "connected": seat.key in present,
+                "connected": seat.key in presence.keys,
+                "stand_in": label_of(computer) if seat.key and computer else None,
             }
-            for number, seat in enumerate(room.seats)
+            for number, (seat, computer) in enumerate(zip(room.seats, room.computers, strict=True))
         ],
         "moves": snapshot.moves,
         "owners": snapshot.owners,

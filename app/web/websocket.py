@@ -8,16 +8,26 @@ from typing import Any
 from fastapi import WebSocket, WebSocketDisconnect
 from fastapi.websockets import WebSocketState
 
-from dab_app.web.identity import key_of
+from dab_app.web.identity import hash_token
 from dab_app.web.limits import TokenBucket
 from dab_app.web.live_room import Client, LiveRoom, encode
-from dab_app.web.messages import COMMAND, HELLO, Assign, Command, Draw, RemoveSeat, parse
+from dab_app.web.messages import (
+    COMMAND,
+    HELLO,
+    Command,
+    MoveCommand,
+    RematchCommand,
+    RemoveSeatCommand,
+    SeatCommand,
+    parse,
+)
 from dab_app.web.refusal import Reason, Refusal
 from dab_app.web.registry import RoomRegistry
 from dab_app.web.room import Room
 from dab_env.game import Game
 
 _GONE = {"type": "goodbye", "reason": "closed", "message": "This game is no longer here."}
+_FREED = _GONE | {"reason": "freed", "message": "The host freed your seat while you were away."}
 
 
 async def serve_socket(socket: WebSocket, registry: RoomRegistry) -> None:
@@ -31,10 +41,12 @@ async def serve_socket(socket: WebSocket, registry: RoomRegistry) -> None:
         except Refusal as refusal:
             await reject(socket, refusal.as_message())
         else:
-            if live_room := registry.room_of(hello):
-                await _Connection(socket, registry, live_room, Client(key_of(hello.token))).run()
+            if live_room := registry.authenticate(hello):
+                await _Connection(
+                    socket, registry, live_room, Client(hash_token(hello.token))
+                ).run()
             else:
-                await reject(socket, _GONE)
+                await reject(socket, _FREED if registry.was_freed(hello) else _GONE)
 
 
 async def reject(socket: WebSocket, message: Mapping[str, Any]) -> None:
@@ -55,23 +67,19 @@ class _Connection:
     def __init__(
         self, socket: WebSocket, registry: RoomRegistry, live_room: LiveRoom, client: Client
     ) -> None:
-        self._socket, self._registry, self._live_room, self._client = (
-            socket,
-            registry,
-            live_room,
-            client,
-        )
-        self._advisers: dict[str, asyncio.Task[None]] = {}
-        self._wanted: dict[str, Game] = {}
+        self._socket, self._registry = socket, registry
+        self._live_room, self._client = live_room, client
+        self._aid_tasks: dict[str, asyncio.Task[None]] = {}
+        self._aid_requests: dict[str, Game] = {}
 
     async def run(self) -> None:
-        self._live_room.admit(self._client)
+        self._live_room.add_client(self._client)
         sender = asyncio.create_task(self._send_loop())
         try:
             await self._receive_loop()
         finally:
-            self._live_room.release(self._client)
-            self._wanted.clear()
+            self._live_room.remove_client(self._client)
+            self._aid_requests.clear()
             self._client.disconnect()
             await sender
 
@@ -99,56 +107,61 @@ class _Connection:
         if command.type == "ping":
             self._send({"type": "pong"})
         elif command.type in ("hint", "policy"):
-            self._request_advice(command.type)
+            self._request_aid(command.type)
         else:
             async with self._live_room.change() as room:
                 self._apply(command, room)
-            if room.deserted:
+            if room.is_empty:
                 await self._registry.remove(self._live_room)
 
     def _apply(self, command: Command, room: Room) -> None:
-        key, live_room = self._client.key, self._live_room
-        if not room.admits(key):
+        key, presence = self._client.key, self._live_room.presence
+        agents = self._registry.services.agents
+        if not room.has_member(key):
             raise Refusal(Reason.FORBIDDEN, "You have no seat in this room.")
         match command:
-            case Draw(line=line, turn=turn):
+            case MoveCommand(line=line, turn=turn):
                 room.move(key, line, turn)
-            case Assign(seat=seat, computer=computer):
-                self._registry.services.agents.require_capacity(computer)
-                gone = live_room.host_is_gone
-                room.assign(key, seat, computer, present=live_room.present, host_is_gone=gone)
-            case RemoveSeat(seat=seat):
-                room.remove_seat(key, seat)
+            case SeatCommand(seat=seat, computer=computer):
+                agents.require_capacity(computer)
+                if room.started:
+                    agents.require_playable(computer, room.size, len(room.seats))
+                room.assign(key, presence, seat, computer)
+            case RemoveSeatCommand(seat=seat, seats=seen):
+                room.remove_seat(key, presence, seat, seen)
+            case RematchCommand(first=first):
+                room.rematch(key, presence, first)
+            case _ if command.type == "start":
+                for computer in room.computers:
+                    agents.require_playable(computer, room.size, len(room.seats))
+                room.start(key, presence)
+            case _ if command.type == "add_seat":
+                room.add_seat(key, presence)
+            case _ if command.type == "leave":
+                room.leave(key)
+            case _ if command.type == "reclaim":
+                room.reclaim(key)
             case _ if command.type == "undo":
                 room.undo()
-            case _:
-                actions = {
-                    "add_seat": room.add_seat,
-                    "start": room.start,
-                    "leave": room.leave,
-                    "reclaim": room.reclaim,
-                    "rematch": room.rematch,
-                }
-                actions[command.type](key)
 
-    def _request_advice(self, kind: str) -> None:
-        """A page has one question of each kind under way. If more pile up, the last counts."""
+    def _request_aid(self, kind: str) -> None:
+        """A page has one request of each kind under way. If more pile up, the last counts."""
         room = self._live_room.room
         room.require_offline("Help is")
         room.require_turn(self._client.key)
-        self._wanted[kind] = room.match.game
-        if kind not in self._advisers or self._advisers[kind].done():
-            self._advisers[kind] = asyncio.create_task(self._advise(kind))
+        self._aid_requests[kind] = room.match.game
+        if kind not in self._aid_tasks or self._aid_tasks[kind].done():
+            self._aid_tasks[kind] = asyncio.create_task(self._answer_aid_requests(kind))
 
-    async def _advise(self, kind: str) -> None:
+    async def _answer_aid_requests(self, kind: str) -> None:
         agents = self._registry.services.agents
-        while (game := self._wanted.pop(kind, None)) is not None:
+        while (game := self._aid_requests.pop(kind, None)) is not None:
             try:
                 if kind == "hint":
-                    advice = await agents.hint(game)
+                    answer = await agents.hint(game)
                 else:
-                    advice = {"policy": await agents.policy(game)}
-                self._send({"type": kind, "moves": game.moves, **advice})
+                    answer = {"policy": await agents.policy(game)}
+                self._send({"type": kind, "moves": game.moves, **answer})
             except Refusal as refusal:
                 self._send(refusal.as_message())
 

@@ -1,7 +1,10 @@
 import contextlib
+import os
 
 import pytest
-from web_client import Command, serving
+from playwright.sync_api import sync_playwright
+from web_browser import BROWSERS, STAY_OFF_THE_NETWORK, program
+from web_client import PATIENCE, Command, serving
 
 
 @pytest.fixture
@@ -25,3 +28,32 @@ def command(tmp_path):
     finally:
         if command.process.returncode is None:
             command.kill()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = [chosen] if (chosen := os.environ.get("DAB_CHROMIUM")) else BROWSERS
+    path = program(*names)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=STAY_OFF_THE_NETWORK)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address in a new context, which shares nothing with the others."""
+    faults = []
+
+    def visit(url, **device):
+        page = browser.new_context(reduced_motion="reduce", **device).new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        home = url.partition("?")[0]
+        page.on("pageerror", faults.append)
+        page.on("request", lambda sent: sent.url.startswith(home) or faults.append(sent.url))
+        page.on("console", lambda note: "Security Policy" in note.text and faults.append(note))
+        page.goto(url)
+        return page
+
+    yield visit
+    for context in browser.contexts:
+        context.close()
+    assert not faults

@@ -1,122 +1,13 @@
-"""The page in real Chromium.
+"""Whole games in the page, in real Chromium."""
 
-DAB_CHROMIUM names the browser if it is not on PATH. Without one these tests are skipped, unless
-DAB_REQUIRE_BROWSER is set.
-"""
-
-import os
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from web_client import PATIENCE
+from playwright.sync_api import expect
+from web_browser import PHONE, button, draw, drawn, line, meet_online, play, scores, start
 
 from dab_env import Game
 from dab_env.records import read_record
-
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-STAY_OFF_THE_NETWORK = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--no-first-run",
-    "--no-proxy-server",
-]
-PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True}
-PLAYABLE = '.gap[aria-disabled="false"]'
-
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = [chosen] if (chosen := os.environ.get("DAB_CHROMIUM")) else BROWSERS
-    path = next(filter(None, map(shutil.which, names)), None)
-    if path is None:
-        give_up = pytest.fail if os.environ.get("DAB_REQUIRE_BROWSER") else pytest.skip
-        give_up("the browser tests need Chromium: install it, or set DAB_CHROMIUM to its path")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=STAY_OFF_THE_NETWORK)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens an address in a new context, which shares nothing with the others."""
-    faults = []
-
-    def visit(url, **device):
-        page = browser.new_context(reduced_motion="reduce", **device).new_page()
-        page.set_default_timeout(PATIENCE * 1000)
-        home = url.partition("?")[0]
-        page.on("pageerror", faults.append)
-        page.on("request", lambda sent: sent.url.startswith(home) or faults.append(sent.url))
-        page.on("console", lambda note: "Security Policy" in note.text and faults.append(note))
-        page.goto(url)
-        return page
-
-    yield visit
-    for context in browser.contexts:
-        context.close()
-    assert not faults
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def line(page, name):
-    return page.locator(f'.gap[aria-label^="{name.replace("-", " to ")},"]')
-
-
-def start(page, mode, size=3, seats=2, name=""):
-    page.get_by_role("radio", name=mode).check()
-    page.get_by_role("radio", name=f"{size}×{size}").check()
-    for _ in range(seats - 2):
-        button(page, "+ Add a player").click()
-    page.locator("#setup-seats input").first.fill(name)
-    page.locator("#play").click()
-
-
-def draw(page, *names):
-    for name in names:
-        line(page, name).click()
-        expect(line(page, name)).to_have_attribute("aria-label", re.compile("drawn"))
-
-
-def drawn(page):
-    return page.locator("#board .line.drawn")
-
-
-def play(*pages, lines=24):
-    """Clicks the first free line on whichever page may move, until that many are drawn."""
-    for _ in range(PATIENCE * 50):
-        if drawn(pages[0]).count() >= lines:
-            return
-        mover = next((page for page in pages if page.locator(PLAYABLE).count()), None)
-        if mover is None:
-            pages[0].wait_for_timeout(20)
-        else:
-            draw(mover, mover.locator(PLAYABLE).first.get_attribute("aria-label").split(",")[0])
-    pytest.fail("the game has stalled")
-
-
-def scores(page):
-    return [int(score) for score in page.locator(".score").all_text_contents()]
-
-
-def meet_online(visit, url, seats):
-    ann = visit(url)
-    start(ann, "Online", seats=seats, name="Ann")
-    expect(ann.locator("#lobby")).to_be_visible()
-    bo = visit(ann.get_by_label("Link to share").input_value(), **PHONE)
-    bo.locator("#join-name").fill("<i>Bo</i>")
-    button(bo, "Join").click()
-    expect(ann.locator("#lobby-seats")).to_contain_text("<i>Bo</i>")
-    return ann, bo
 
 
 def test_a_whole_game_against_the_computer(visit, client):
@@ -238,15 +129,15 @@ def test_a_shared_first_place_names_everyone_in_it(visit, client):
 
 
 @pytest.mark.slow
-def test_the_hint_and_the_networks_opinion_are_shown_on_the_board(visit, client):
+def test_the_hint_and_the_networks_policy_are_shown_on_the_board(visit, client):
     page = visit(client.url)
     start(page, "Friends")
     button(page, "Network").click()
-    expect(page.locator(".opinion")).to_have_count(24)
+    expect(page.locator(".policy")).to_have_count(24)
     draw(page, *map(Game(3).line_name, range(10)))
-    expect(page.locator(".opinion")).to_have_count(14)
+    expect(page.locator(".policy")).to_have_count(14)
     button(page, "Hint").click()
-    expect(page.locator("#notes")).to_contain_text("Try ")
+    expect(page.locator("#advice")).to_contain_text("Try ")
     expect(page.get_by_role("button", name="the hint")).to_have_count(1)
 
 

@@ -124,11 +124,12 @@ def test_a_socket_that_never_says_hello_is_closed(serve):
         socket.recv(PATIENCE)
 
 
-def test_new_thinking_is_refused_when_the_queue_is_full(serve):
+def test_new_work_is_refused_when_the_queue_is_full(serve):
     client = serve(queued_requests=0)
     assert client.request_room("Ann", "expert").json()["reason"] == "busy"
     page = client.create("Ann", "medium")
     assert page.refused("hint")["reason"] == page.refused("policy")["reason"] == "busy"
+    assert client.request_review([0]).json()["reason"] == "busy"
 
 
 def test_idle_rooms_expire_but_a_game_in_play_has_longer(serve):
@@ -152,7 +153,7 @@ def test_a_class_of_thirty_behind_one_address_is_never_refused(client):
             client.request_room("Ann", "expert").raise_for_status()
 
 
-def test_an_allowance_refills_at_its_rate_up_to_its_burst():
+def test_a_token_bucket_refills_at_its_rate_up_to_its_burst():
     now = 0
     bucket = TokenBucket(Rate(2, 0.5), lambda: now)
     assert [bucket.spend() for _ in range(3)] == [True, True, False]

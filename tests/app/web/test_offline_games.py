@@ -1,11 +1,14 @@
 """Games at one browser, through the server's requests and socket."""
 
+import asyncio
+import sys
 import time
 
 import psutil
 import pytest
-from web_client import game_of, play_out
+from web_client import game_of, play_out, serving
 
+from dab_app.web.store import Store
 from dab_env import Game
 from dab_env.records import parse_record
 
@@ -30,8 +33,23 @@ def test_a_whole_game_agrees_with_the_engine(client, size, seats):
     assert parse_record(room["record"]).game.moves == game.moves
 
 
-def test_hard_the_network_and_the_expert_play_and_advise(client):
-    page = client.create("Ann", "hard", "ppo", "expert")
+@pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
+def test_every_worker_answers_under_each_event_loop(serve, monkeypatch, loop):
+    """Uvicorn takes uvloop whenever it can be imported."""
+    if loop == "uvloop":
+        pytest.importorskip("uvloop")
+    else:
+        monkeypatch.setitem(sys.modules, "uvloop", None)
+    loops, save = set(), Store.save
+
+    def save_and_note_the_loop(store, room):
+        loops.add(type(asyncio.get_running_loop()).__module__.partition(".")[0])
+        return save(store, room)
+
+    monkeypatch.setattr(Store, "save", save_and_note_the_loop)
+    page = serve().create("Ann", "hard", "ppo", "expert")
+    page.send("hint")
+    assert page.expect("hint")["line"] in range(24)
     page.send("policy")
     policy = page.expect("policy")["policy"]
     assert sorted(map(int, policy)) == list(range(24))
@@ -39,6 +57,7 @@ def test_hard_the_network_and_the_expert_play_and_advise(client):
     page.draw(0)
     room = page.until(lambda room: room["to_move"] == 0)
     assert len(room["moves"]) >= 4
+    assert loops == {loop}
 
 
 def test_a_hint_names_the_position_and_a_best_line(client):
@@ -103,12 +122,77 @@ def test_a_rematch_needs_a_finished_game_and_clears_the_board(client):
     assert (room["moves"], room["scores"], room["record"]) == ([], [0, 0], None)
 
 
+def test_a_rematch_can_change_who_starts(client):
+    page = client.create("Ann", "easy")
+    play_out(page)
+    assert page.refused("rematch", first=2)["reason"] == "invalid"
+    page.send("rematch", first=1)
+    assert page.expect("room")["to_move"] == 1
+    (room,) = play_out(page)
+    assert page.seats == [0]
+    assert parse_record(room["record"]).game.owners == room["owners"] == game_of(room).owners
+
+
+def test_a_game_can_begin_from_earlier_moves(client):
+    page = client.create("Ann", "Bo", moves=[3, 4, 5], first=1)
+    assert (page.room["moves"], page.room["to_move"]) == ([3, 4, 5], 0)
+    for details in ({"moves": [3, 3]}, {"moves": [24]}, {"first": 2}, {"first": -1}):
+        assert client.request_room("Ann", "Bo", **details).json()["reason"] == "invalid"
+    assert client.request_room("Ann", "Bo", online=True, moves=[0]).status_code == 400
+
+
+def test_a_review_needs_no_room(client):
+    found = client.request_review(list(range(24)), first=1).json()
+    assert [step["line"] for step in found["steps"]] == list(range(24))
+    assert found["steps"][0]["seat"] == 1
+    assert len(client.request_review(list(range(112)), size=7).json()["steps"]) == 112
+    for bad in ({"moves": [0, 0]}, {"moves": [], "size": 12}, {"moves": [], "names": ["Ann"]}):
+        assert client.request_review(**bad).status_code == 400
+
+
+@pytest.mark.slow
+def test_learned_varies_its_opening(client):
+    """A player who repeats a game's lines would otherwise get the same replies."""
+    replies = set()
+    for _ in range(12):
+        page = client.create("Ann", "ppo", size=5, moves=[0, 7, 40, 18, 51])
+        replies.add(page.until(lambda room: room["to_move"] == 0)["moves"][-1])
+    assert len(replies) > 1
+
+
+LAST_LINE = """
+class Agent:
+    def choose(self, game):
+        return game.legal_moves()[-1]
+"""
+
+
+@pytest.mark.slow
+def test_only_the_agents_that_the_operator_names_can_be_chosen(tmp_path):
+    (tmp_path / "mine.py").write_text(LAST_LINE)
+    name, database = f"py:{tmp_path / 'mine.py'}:Agent", tmp_path / "rooms.db"
+    with serving(database, agents=[f"mine={name}", "exact:lines=20"]) as client:
+        menu = client.http.get("/api/setup").json()["computers"]
+        assert list(menu)[5:] == ["mine", "exact:lines=20"]
+        page = client.create("mine", "Ann")
+        assert page.until(lambda room: room["moves"])["moves"] == [23]
+        for other in (name, "exact:lines=21"):
+            body = {"online": False, "size": 3, "seats": [{}, {"computer": other}]}
+            assert client.http.post("/api/rooms", json=body).status_code == 400
+        refusal = client.request_room("Ann", "Bo", "exact:lines=20").json()
+        assert "cannot play 3×3 with 3 players" in refusal["message"]
+    with serving(database) as client:
+        page = client.enter(page.ticket)
+        page.draw(0)
+        assert "Medium chose" in page.expect("refused")["message"]
+
+
 def test_namesakes_are_told_apart(client):
     room = client.create("", "Coral", "medium", "medium").room
     assert [seat["name"] for seat in room["seats"]] == ["Coral", "Coral 2", "Medium", "Medium 2"]
 
 
-def test_a_thinker_that_dies_is_replaced_and_other_rooms_never_wait_for_it(client):
+def test_a_worker_that_dies_is_replaced_and_other_rooms_never_wait_for_it(client):
     stuck = client.create("Ann", "hard")
     stuck.draw(0)
     stuck.until(lambda room: room["to_move"] == 0)

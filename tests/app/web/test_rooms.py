@@ -180,6 +180,77 @@ def test_a_host_who_stays_away_cannot_hold_up_the_game(serve):
     assert play_out(bo)[0]["phase"] == "over"
 
 
+def test_when_the_host_has_gone_another_player_starts_the_rematch(serve):
+    client = serve(host_away_seconds=0.05)
+    ann, bo, cy = client.start_online(guests=("Bo", "Cy"))
+    ann.socket.close()
+    bo.until(lambda room: room["host"] == 1)
+    bo.send("seat", seat=0, computer="medium")
+    bo.until(lambda room: room["moves"])
+    play_out(bo, cy)
+    assert cy.refused("rematch")["reason"] == "forbidden"
+    bo.send("rematch")
+    cy.until(lambda room: room["rematches"] == 1)
+    assert client.enter(ann.ticket).room["host"] == 0
+
+
+def test_the_last_player_finishes_a_game_that_the_host_and_another_left(serve):
+    ann, bo, cy = serve(host_away_seconds=0.05).start_online(guests=("Bo", "Cy"))
+    ann.socket.close()
+    bo.socket.close()
+    cy.until(lambda room: room["host"] == 2)
+    for seat in (0, 1):
+        cy.send("seat", seat=seat, computer="easy")
+    cy.until(lambda room: room["seats"][1]["computer"])
+    assert play_out(cy)[0]["phase"] == "over"
+
+
+def test_a_lobby_outlives_a_host_who_closed_the_page(serve):
+    client = serve(host_away_seconds=0.05)
+    ann = client.create("Ann", "", online=True)
+    ann.socket.close()
+    bo = client.join(ann.ticket["code"], "Bo")
+    bo.until(lambda room: room["host"] == 1)
+    bo.send("seat", seat=0, computer="easy")
+    bo.send("start")
+    assert bo.until(lambda room: room["phase"] == "playing")["host"] == 1
+    assert client.greet(ann.ticket).read()["reason"] == "freed"
+
+
+def test_a_repeated_join_finds_the_seat_that_the_first_took(client):
+    ann, token = client.create("Ann", "", "", online=True), "t" * 32
+    code = ann.ticket["code"]
+    tickets = [client.request_seat(code, "Bo", token=token).json() for _ in range(2)]
+    ann.send("seat", seat=2, computer="easy")
+    ann.send("start")
+    assert names(ann.until(lambda room: room["phase"] == "playing")) == ["Ann", "Bo", "Easy"]
+    tickets.append(client.request_seat(code, "Bo", token=token).json())
+    assert tickets == [{"code": code, "token": token}] * 3
+    assert client.request_seat(code, token="short").status_code == 400
+
+
+def test_a_repeated_request_removes_one_seat(client):
+    ann = client.create("Ann", "", "", "", online=True)
+    ann.send("remove_seat", seat=1, seats=4)
+    assert "have changed" in ann.refused("remove_seat", seat=1, seats=4)["message"]
+    assert len(ann.room["seats"]) == 3
+
+
+def test_a_result_stays_the_stand_ins_until_the_rematch_returns_the_seat(client):
+    ann, bo = client.start_online()
+    bo.socket.close()
+    ann.until(lambda room: not room["seats"][1]["connected"])
+    ann.send("seat", seat=1, computer="medium")
+    ann.until(lambda room: room["seats"][1]["computer"])
+    (end,) = play_out(ann)
+    bo = client.enter(bo.ticket)
+    bo.send("reclaim")
+    room = bo.until(lambda room: not room["seats"][1]["computer"])
+    assert (room["seats"][1]["stand_in"], room["record"]) == ("Medium", end["record"])
+    ann.send("rematch")
+    assert bo.until(lambda room: room["rematches"])["seats"][1]["stand_in"] is None
+
+
 @pytest.mark.parametrize(
     "name",
     ["ppo:runs/first", "py:os:getcwd", "engine:true", "expert:seconds=99", "exact", "Easy", 1],

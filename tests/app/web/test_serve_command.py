@@ -1,7 +1,9 @@
 """`dab serve`: what it prints, its flags, and how it stops."""
 
 import contextlib
+import http.client
 import importlib.util
+import json
 import signal
 import socket
 from types import SimpleNamespace
@@ -20,11 +22,16 @@ def test_it_listens_on_loopback_and_ctrl_c_stops_it_cleanly(command):
         for _ in range(3):
             client.create("Ann", "Bo").send("hint")
         page.draw(0)
+        review = json.dumps({"size": 7, "moves": [0, 1], "names": ["Ann", "Bo"], "deep": True})
+        reviewer = http.client.HTTPConnection("127.0.0.1", command.port, timeout=PATIENCE)
+        reviewer.request("POST", "/api/review", review)
+        page.draw(1, 2, 3)
         server = psutil.Process(command.process.pid)
         assert {found.laddr.ip for found in server.net_connections()} == {"127.0.0.1"}
         workers = server.children()
         command.process.send_signal(signal.SIGINT)
         command.process.communicate(timeout=PATIENCE)
+        reviewer.close()
     assert command.process.returncode == 130
     assert "Traceback" not in command.errors.read_text()
     assert not any(worker.is_running() for worker in workers)
@@ -37,6 +44,9 @@ def test_it_listens_on_loopback_and_ctrl_c_stops_it_cleanly(command):
         (["--port", "many"], "--port"),
         (["--pace", "nan"], "--pace must be"),
         (["--thinkers", "0"], "--thinkers must be"),
+        (["--agent", "hrad"], "did you mean hard?"),
+        (["--agent", "ppo:no/such/run"], "no/such/run"),
+        (["--agent", "a=random", "--agent", "a=easy"], "already has 'a'"),
         (["--host", " "], "--host is empty"),
         (["--url", "dots.invalid"], "not a web address"),
         (["--port", "0", "--db", "."], "cannot keep rooms"),

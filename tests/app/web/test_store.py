@@ -100,10 +100,25 @@ def test_a_version_1_database_opens_and_a_damaged_room_spares_the_rest(tmp_path,
     assert "ZZZZZZ" in caplog.text
 
 
+def test_a_version_2_database_opens(tmp_path):
+    run_sql(tmp_path / "rooms.db", VERSION_1.with_name("rooms-2.sql").read_text())
+    with serving(tmp_path / "rooms.db") as client:
+        room = client.enter({"code": "BCDFGH", "token": "ann"}).room
+        assert (room["first"], room["rematches"], room["phase"]) == (1, 3, "over")
+        assert [seat["stand_in"] for seat in room["seats"]] == [None, "Medium"]
+        assert client.greet({"code": "BCDFGH", "token": "cy"}).read()["reason"] == "freed"
+
+
+def test_commits_go_through_the_drives_cache(tmp_path):
+    with contextlib.closing(Store(tmp_path / "rooms.db")) as store:
+        for pragma, value in {"fullfsync": 1, "synchronous": 2}.items():
+            assert store._database.execute(f"PRAGMA {pragma}").fetchone() == (value,)
+
+
 @pytest.mark.parametrize(
     ("script", "complaint"),
     [
-        (VERSION_1.read_text() + "PRAGMA user_version = 2;", "schema version 2"),
+        (VERSION_1.read_text() + "PRAGMA user_version = 3;", "schema version 3"),
         ("CREATE TABLE recipes (name);", "another program"),
         (None, "not a database"),
     ],

@@ -1,9 +1,9 @@
 // The board that people play on: the drawing, with a button over every line.
 
-import { html } from "./dom.js";
+import { byId, html } from "./dom.js";
 import { Drawing } from "./drawing.js";
 import { Grid } from "./grid.js";
-import { chainMarks, hintMark, opinionMarks, percent } from "./overlays.js";
+import { chainMarks, hintMark, policyMarks, percent } from "./overlays.js";
 import { setup } from "./setup.js";
 
 const MARGIN = 0.5;
@@ -17,6 +17,7 @@ export class Board {
   constructor(container, size, onDraw) {
     this.grid = new Grid(size, size);
     this.#container = container;
+    byId("game").style.setProperty("--boxes", size + 2 * MARGIN);
     this.#drawing = new Drawing(this.grid, { margin: MARGIN, coordinates: true });
     this.#buttons = this.grid.lines.map((line) => this.#button(line, onDraw));
     this.#moveTabStop(this.#buttons[0]);
@@ -30,7 +31,8 @@ export class Board {
     const names = room.seats.map((seat) => seat.name);
     this.#drawing.show({ moves: room.moves, owners: room.owners, lastMover: room.last_mover, names });
     this.#drawing.under.replaceChildren(...chainMarks(grid, chains ?? []));
-    this.#drawing.over.replaceChildren(...opinionMarks(grid, policy ?? {}), ...(hint ? [hintMark(grid, hint.line)] : []));
+    this.#drawing.over.replaceChildren(...policyMarks(grid, policy ?? {}), ...(hint ? [hintMark(grid, hint.line)] : []));
+    this.#container.classList.toggle("has-hint", Boolean(hint));
     this.#container.style.setProperty("--seat", setup.seats[room.to_move ?? 0].color);
     this.#buttons.forEach((button, line) => {
       const drawn = room.moves.includes(line);

@@ -27,6 +27,11 @@ export function symbol(name, attributes) {
   return svg("svg", { "aria-hidden": "true", ...attributes }, svg("use", { href: `#${name}` }));
 }
 
+/** A sentence's nodes, in which no line's name is split across two rows. */
+export function sentence(text) {
+  return text.split(/\b([A-Z]\d+-[A-Z]\d+)\b/).map((part, index) => (index % 2 ? html("span", { class: "unbroken" }, part) : part));
+}
+
 /** Replaces a container's children, and keeps the focus on the control that has the same id. */
 export function refill(container, children) {
   const focused = container.contains(document.activeElement) && document.activeElement.id;
@@ -34,10 +39,47 @@ export function refill(container, children) {
   if (focused) byId(focused)?.focus();
 }
 
+/** The same, but a child that has not changed stays in place, so that its open menu stays open. */
+export function patch(container, children) {
+  const focused = container.contains(document.activeElement) && document.activeElement.id;
+  children.forEach((child, index) => {
+    const old = container.children[index];
+    if (!old) container.append(child);
+    else if (!old.isEqualNode(child)) old.replaceWith(child);
+  });
+  while (container.children.length > children.length) container.lastElementChild.remove();
+  if (focused && document.activeElement.id !== focused) byId(focused)?.focus();
+}
+
+const DOUBLE_TAP = { milliseconds: 500, pixels: 30 };
+
+/** A `data-once` control changes what lies under the finger, so a double tap's second half is dropped. */
+export function ignoreDoubleTaps() {
+  let first;
+  const onClick = (event) => {
+    if (event.detail === 0) return; // a key, and no pointer
+    const soon = first && event.timeStamp - first.timeStamp < DOUBLE_TAP.milliseconds;
+    if (soon && Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) < DOUBLE_TAP.pixels) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else {
+      first = event.target.closest("[data-once]") && event;
+    }
+  };
+  addEventListener("click", onClick, { capture: true });
+}
+
+/** Writes a form's error, and brings it into view. */
+export function showProblem(id, text) {
+  byId(id).textContent = text;
+  byId(id).scrollIntoView({ block: "nearest" });
+}
+
 /** Shows one screen, and tells a screen reader where it is. */
 export function showScreen(id) {
   if (!byId(id).hidden) return;
   for (const screen of document.querySelectorAll("main > section")) screen.hidden = screen.id !== id;
+  document.body.dataset.screen = id;
   byId(`${id}-title`).focus({ preventScroll: true });
   scrollTo(0, 0);
 }

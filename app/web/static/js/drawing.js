@@ -39,9 +39,9 @@ export class Drawing {
     );
   }
 
-  /** `owners` has a seat or null for each box, and `lastMover` drew the last of `moves`. */
+  /** `owners` has a seat or null for each box, and `lastMover` drew the last of `moves`, to mark it. */
   show({ moves, owners, lastMover, names = [] }) {
-    const last = moves.at(-1);
+    const last = lastMover == null ? undefined : moves.at(-1);
     this.#lines.forEach((element, line) => {
       element.classList.toggle("drawn", moves.includes(line));
       element.classList.toggle("last", line === last);

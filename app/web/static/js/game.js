@@ -2,21 +2,24 @@
 
 import { Board } from "./board.js";
 import { celebrate } from "./confetti.js";
-import { byId, html, refill, showScreen, speak } from "./dom.js";
+import { byId, html, patch, sentence, showScreen, speak } from "./dom.js";
+import { navigate } from "./navigation.js";
+import { recordLink } from "./saved-games.js";
 import { badge, tint } from "./setup.js";
-import * as words from "./words.js";
+import { load, loadGame, save } from "./storage.js";
+import * as text from "./text.js";
 
-const LONG_THOUGHT = 5000;
+const SLOW_AFTER = 5000;
 
 export class GameScreen {
   #send;
   #board;
   #room;
   #mine;
-  #showChains = false;
-  #showNetwork = false;
+  #saved;
+  #connected = false;
+  #overlays = { chains: false, network: false, ...load("overlays") };
   #slowTimer;
-  #record;
   /** What holds only until the position changes: pending, hint, hintAsked, policy and slow. */
   #now = {};
 
@@ -24,51 +27,53 @@ export class GameScreen {
     this.#send = send;
     byId("undo").onclick = () => this.#room.can_undo && send({ type: "undo" });
     byId("rematch").onclick = () => {
-      send({ type: "rematch" });
-      byId("game-title").focus(); // this button is about to disappear
+      // The button is about to disappear.
+      if (send({ type: "rematch", first: Number(byId("first").value) })) byId("game-title").focus();
     };
+    byId("open-review").onclick = () => navigate({ review: this.#saved.id });
     byId("hint").onclick = () => {
       if (this.#myTurn && !this.#now.hintAsked) this.#update({ hintAsked: send({ type: "hint" }) });
     };
     byId("show-chains").onclick = () => {
-      this.#showChains = !this.#showChains;
-      if (this.#showChains) speak(words.chainSummary(this.#room.chains));
-      this.#render();
+      this.#toggle("chains");
+      if (this.#overlays.chains) speak(text.chainSummary(this.#room.chains));
     };
-    byId("show-network").onclick = () => {
-      this.#showNetwork = !this.#showNetwork;
-      this.#askNetwork();
-      this.#render();
-    };
+    byId("show-network").onclick = () => this.#toggle("network");
   }
 
-  /** `mine` lists the seats that this page plays. */
-  show(room, mine) {
+  /** `mine` lists the seats that this page plays, and `saved` is the game in this browser's list. */
+  show(room, mine, saved) {
     const before = this.#room;
-    [this.#room, this.#mine] = [room, mine];
+    [this.#room, this.#mine, this.#saved] = [room, mine, saved];
     this.#board ??= new Board(byId("board"), room.size, (line) => this.#draw(line));
     if (String(before?.moves) !== String(room.moves)) {
       this.#now = {};
-      clearTimeout(this.#slowTimer);
-      this.#slowTimer = setTimeout(() => this.#update({ slow: true }), LONG_THOUGHT);
-      speak(words.commentary(before, room, this.#board.grid, this.#me));
+      this.#restartSlowTimer();
+      speak(text.commentary(before, room, this.#board.grid, this.#me));
       if (before && room.winners.some((seat) => !room.seats[seat].computer)) celebrate(room.winners);
+      if (room.phase === "over") this.#offerFirstMove();
     }
-    this.#askNetwork();
+    this.#requestPolicy();
     this.#render();
     showScreen("game");
   }
 
-  /** A hint or the network's opinion, unless the position has changed since it was asked for. */
-  advise({ type, moves, ...advice }) {
+  /** A hint or the network's policy, unless the position has changed since it was asked for. */
+  showAid({ type, moves, ...answer }) {
     if (String(moves) !== String(this.#room.moves)) return;
-    if (type === "hint") speak(advice.text);
-    this.#update(type === "hint" ? { hint: advice } : { policy: advice.policy });
+    if (type === "hint") speak(answer.text);
+    this.#update(type === "hint" ? { hint: answer } : { policy: answer.policy });
+  }
+
+  setConnected(connected) {
+    this.#connected = connected;
+    this.#restartSlowTimer();
+    this.cancelRequests();
   }
 
   /** Stops waiting for answers, after a refusal or a dropped connection. */
-  giveUp() {
-    if (this.#room) this.#update({ pending: undefined, hintAsked: false, policyAsked: false });
+  cancelRequests() {
+    this.#update({ pending: undefined, hintAsked: false, policyAsked: false });
   }
 
   close() {
@@ -93,15 +98,39 @@ export class GameScreen {
     if (this.#send({ type: "move", line, turn: this.#room.moves.length })) this.#update({ pending: line });
   }
 
-  #askNetwork() {
-    if (this.#showNetwork && this.#myTurn && !this.#now.policy && !this.#now.policyAsked) {
+  #toggle(overlay) {
+    this.#overlays[overlay] = !this.#overlays[overlay];
+    save("overlays", this.#overlays);
+    this.#requestPolicy();
+    this.#render();
+  }
+
+  /** Online games have no aids, whatever was switched on in an earlier game. */
+  #shows(overlay) {
+    return this.#overlays[overlay] && !this.#room.online;
+  }
+
+  #requestPolicy() {
+    if (this.#shows("network") && this.#connected && this.#myTurn && !this.#now.policy && !this.#now.policyAsked) {
       this.#now.policyAsked = this.#send({ type: "policy" });
     }
   }
 
+  #restartSlowTimer() {
+    clearTimeout(this.#slowTimer);
+    this.#now.slow = false;
+    if (this.#connected) this.#slowTimer = setTimeout(() => this.#update({ slow: true }), SLOW_AFTER);
+  }
+
+  #offerFirstMove() {
+    const option = ({ name }, seat) =>
+      html("option", { value: seat, selected: seat === this.#room.first }, seat === this.#me ? "You start" : `${name} starts`);
+    byId("first").replaceChildren(...this.#room.seats.map(option));
+  }
+
   #update(changes) {
     Object.assign(this.#now, changes);
-    this.#render();
+    if (this.#room) this.#render();
   }
 
   #render() {
@@ -111,30 +140,32 @@ export class GameScreen {
       myTurn: this.#myTurn,
       pending: this.#now.pending,
       hint: this.#now.hint,
-      chains: this.#showChains ? room.chains : undefined,
-      policy: this.#showNetwork ? this.#now.policy : undefined,
+      chains: this.#shows("chains") ? room.chains : undefined,
+      policy: this.#shows("network") ? this.#now.policy : undefined,
     });
     byId("scores").classList.toggle("crowded", room.seats.length > 2);
     byId("scores").replaceChildren(...room.seats.map((_, seat) => this.#score(seat)));
-    byId("status").textContent = words.status(room, this.#me);
+    byId("status").textContent = this.#connected || over ? text.status(room, this.#me) : "Waiting for the server…";
     byId("status").classList.toggle("result", over);
     document.title = room.online && this.#myTurn ? "Your turn · Dots and Boxes" : "Dots and Boxes";
 
     byId("tools").hidden = room.online;
     byId("undo").setAttribute("aria-disabled", !room.can_undo);
     byId("hint").setAttribute("aria-disabled", !this.#myTurn);
-    byId("show-chains").setAttribute("aria-pressed", this.#showChains);
-    byId("show-network").setAttribute("aria-pressed", this.#showNetwork);
+    byId("show-chains").setAttribute("aria-pressed", this.#overlays.chains);
+    byId("show-network").setAttribute("aria-pressed", this.#overlays.network);
 
     byId("ending").hidden = !over;
-    byId("rematch").hidden = !this.#isHost;
-    if (over) this.#record = `data:text/plain;charset=utf-8,${encodeURIComponent(room.record)}`;
-    byId("record").href = byId("last-record").href = this.#record ?? "";
+    byId("next-game").hidden = !this.#isHost;
+    byId("record").href = recordLink(room.record);
     // The host may start a rematch before the others have saved the game.
-    byId("last-record").hidden = over || !room.online || !this.#record;
+    const last = room.online && !over && loadGame(`${room.code}-${room.rematches - 1}`)?.record;
+    byId("last-record").hidden = !last;
+    byId("last-record").href = recordLink(last);
 
-    refill(byId("absent"), room.online ? room.seats.flatMap((_, seat) => this.#absence(seat)) : []);
+    patch(byId("absent"), room.online ? room.seats.flatMap((_, seat) => this.#absence(seat)) : []);
     byId("double-cross").replaceChildren(...(room.note ? [html("p", { class: "important" }, room.note)] : []));
+    byId("advice").replaceChildren(...this.#advice());
     byId("notes").replaceChildren(...this.#notes());
   }
 
@@ -146,7 +177,7 @@ export class GameScreen {
       { class: room.winners.includes(seat) && "winner", "aria-current": String(drawing), ...tint(seat) },
       badge(seat),
       html("span", { class: "name" }, room.seats[seat].name),
-      html("span", { class: "role" }, words.role(room, seat, this.#me)),
+      html("span", { class: "role" }, text.role(room, seat, this.#me)),
       html("span", { class: "score" }, room.scores[seat]),
     );
   }
@@ -154,33 +185,34 @@ export class GameScreen {
   /** What this page can do about a person who is away, or whose seat the computer has. */
   #absence(seat) {
     const { name, person, computer, connected } = this.#room.seats[seat];
-    const offer = (text, label, message) => [
-      html("p", {}, text, html("button", { type: "button", id: `seat-${seat}`, onclick: () => this.#send(message) }, label)),
+    const offer = (state, label, message) => [
+      html("p", {}, state, html("button", { type: "button", id: `seat-${seat}`, "data-once": true, onclick: () => this.#send(message) }, label)),
     ];
-    if (person && computer && seat === this.#me) {
-      return offer("The computer is playing for you.", "Take my seat back", { type: "reclaim" });
-    }
-    if (!person || computer || connected || this.#room.phase === "over") return [];
-    if (!this.#isHost && !(this.#room.host_is_gone && seat === this.#room.host)) return [html("p", {}, `${name} is away.`)];
-    return offer(`${name} is away.`, `Let the computer play for ${name}`, { type: "seat", seat, computer: "medium" });
+    if (!person || this.#room.phase === "over") return [];
+    if (computer && seat === this.#me) return offer("The computer is playing for you.", "Take my seat back", { type: "reclaim" });
+    if (computer || connected) return [];
+    if (this.#isHost) return offer(`${name} is away.`, `Let the computer play for ${name}`, { type: "seat", seat, computer: "medium" });
+    return [html("p", {}, seat === this.#room.host ? text.hostIsAway(name) : `${name} is away.`)];
+  }
+
+  #advice() {
+    const advice = this.#now.hint?.text ?? (this.#now.hintAsked && "Looking for a good line…");
+    return advice ? [html("p", { class: "important" }, html("span", {}, ...sentence(advice)))] : [];
   }
 
   #notes() {
     const room = this.#room;
-    const { hint, hintAsked, policy, policyAsked, slow } = this.#now;
+    const { policy, policyAsked, slow } = this.#now;
     const playing = room.phase === "playing";
-    const advice = hint?.text ?? (hintAsked && "Looking for a good line…");
-    const plain = [
+    const host = room.seats[room.host];
+    const notes = [
       playing && room.moves.length === 0 && this.#myTurn && "Tap the gap between two dots to draw a line.",
-      playing && this.#showChains && words.chainSummary(room.chains),
-      playing && this.#showNetwork && "The bolder a purple line, the more the trained network likes it.",
-      this.#showNetwork && !policy && policyAsked && slow && "Waking the network up…",
+      playing && this.#shows("chains") && text.chainSummary(room.chains),
+      playing && this.#shows("network") && "The bolder a purple line, the more the trained network likes it.",
+      this.#shows("network") && !policy && policyAsked && slow && "Waking the network up…",
       playing && slow && room.seats[room.to_move].computer && "Still thinking. A computer’s first game takes a while to warm up.",
-      !playing && !this.#isHost && `${room.seats[room.host].name} can start a rematch.`,
+      !playing && !this.#isHost && (host.connected ? `${host.name} can start a rematch.` : text.hostIsAway(host.name)),
     ];
-    return [
-      ...(advice ? [html("p", { class: "important" }, advice)] : []),
-      ...plain.filter(Boolean).map((text) => html("p", {}, text)),
-    ];
+    return notes.filter(Boolean).map((note) => html("p", {}, note));
   }
 }

@@ -1,25 +1,31 @@
 // The start screen: choose a game, go back to one, or find a room.
 
-import { byId, html, refill, showScreen, toast } from "./dom.js";
-import { dropTicket, keepTicket, recall, remember, ticketFor, tickets } from "./memory.js";
-import { ask } from "./server.js";
+import { request } from "./api.js";
+import { byId, html, refill, showProblem, showScreen, toast } from "./dom.js";
+import { showGameList } from "./game-list.js";
+import { navigate, normalizeCode } from "./navigation.js";
+import { createRoom } from "./saved-games.js";
 import { FEWEST_SEATS, badge, playerMenu, removeButton, setup } from "./setup.js";
+import { credentialsFor, load, save } from "./storage.js";
 
 const SIZE_NOTES = { 3: "Quick", 5: "Classic", 7: "Long" };
-const RESUME_WITHIN = 24 * 3600 * 1000;
 
 const person = () => ({ name: "", computer: null });
 const computer = () => ({ name: "", computer: "medium" });
 
 const form = byId("new-game");
-const choices = recall("choices") ?? {
+const choices = load("choices") ?? {
   mode: "computer",
   size: 5,
   seats: { computer: [person(), computer()], friends: [person(), person()], online: [person(), person()] },
 };
 
-/** `enter(code)` goes to a room. */
-export function showHome(enter) {
+// The server may have been restarted without an agent that was chosen last time.
+for (const player of Object.values(choices.seats).flat()) {
+  if (player.computer && !Object.hasOwn(setup.computers, player.computer)) Object.assign(player, computer());
+}
+
+export function showHome() {
   byId("sizes").replaceChildren(byId("sizes").firstElementChild, ...setup.sizes.map(sizeChoice));
   form.elements.mode.value = choices.mode;
   form.onchange = ({ target }) => {
@@ -30,7 +36,7 @@ export function showHome(enter) {
   };
   form.onsubmit = (event) => {
     event.preventDefault();
-    startGame(enter);
+    startGame();
   };
   byId("add-seat").onclick = () => {
     seats().push(choices.mode === "computer" ? computer() : person());
@@ -39,11 +45,11 @@ export function showHome(enter) {
   };
   byId("find-room").onsubmit = (event) => {
     event.preventDefault();
-    findRoom(byId("code").value, enter);
+    findRoom(byId("code").value);
   };
   byId("code-problem").replaceChildren();
   showSeats();
-  showUnfinished(enter);
+  showGameList();
   showScreen("home");
 }
 
@@ -79,6 +85,8 @@ function seatRow(player, seat) {
     maxlength: setup.name_length,
     placeholder: isHost ? "Your name" : "Name",
     "aria-label": isHost ? "Your name" : `Name of ${colour}`,
+    enterkeyhint: "next",
+    onkeydown: enterGoesOn,
     oninput: ({ target }) => (player.name = target.value),
   });
   const remove = () => {
@@ -96,28 +104,19 @@ function seatRow(player, seat) {
   );
 }
 
-function showUnfinished(enter) {
-  const unfinished = tickets().filter(({ over, seenAt }) => !over && Date.now() - seenAt < RESUME_WITHIN);
-  const button = (ticket) => {
-    const label = ticket.online ? `Back to room ${ticket.code}` : `Back to your ${ticket.size}×${ticket.size} game`;
-    return html("button", { type: "button", class: "button", onclick: () => enter(ticket.code) }, label);
-  };
-  const latest = [true, false].map((online) => unfinished.find((ticket) => ticket.online === online));
-  byId("resume").replaceChildren(...latest.filter(Boolean).map(button));
+/** Enter would submit the form, and start the game before the other names are typed. */
+function enterGoesOn(event) {
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  const fields = [...byId("setup-seats").querySelectorAll("input")];
+  (fields[fields.indexOf(event.target) + 1] ?? byId("play")).focus();
 }
 
-async function startGame(enter) {
-  const online = choices.mode === "online";
-  // Handing back finished games keeps a busy household far from its limit of rooms.
-  const finished = tickets().find((ticket) => ticket.over && !ticket.online);
-  const replaces = finished && { code: finished.code, token: finished.token };
-  remember("choices", choices);
+async function startGame() {
+  save("choices", choices);
   byId("play").disabled = true;
   try {
-    const ticket = await ask("rooms", { online, size: choices.size, seats: seats(), replaces });
-    if (finished) dropTicket(finished.code);
-    keepTicket({ ...ticket, online });
-    enter(ticket.code);
+    navigate({ room: await createRoom({ online: choices.mode === "online", size: choices.size, seats: seats() }) });
   } catch (error) {
     toast(error.message);
   } finally {
@@ -125,17 +124,12 @@ async function startGame(enter) {
   }
 }
 
-/** A code as the server spells it, from whatever was typed or pasted, a whole link included. */
-export function tidyCode(text) {
-  return text.normalize("NFKC").replace(/^.*room=/i, "").replace(/[^\p{L}\p{N}]/gu, "").toUpperCase();
-}
-
-async function findRoom(typed, enter) {
-  const code = tidyCode(typed);
+async function findRoom(typed) {
+  const code = normalizeCode(typed);
   try {
-    if (!ticketFor(code)) await ask(`room?${new URLSearchParams({ code })}`);
-    enter(code);
+    if (!credentialsFor(code)) await request(`room?${new URLSearchParams({ code })}`);
+    navigate({ room: code });
   } catch (error) {
-    byId("code-problem").textContent = error.message;
+    showProblem("code-problem", error.message);
   }
 }

@@ -1,14 +1,19 @@
 // The lobby: the invitation, who has come, and the host's controls.
 
-import { byId, html, refill, showScreen, toast } from "./dom.js";
+import { byId, html, patch, showScreen, toast } from "./dom.js";
 import { FEWEST_SEATS, badge, playerMenu, removeButton, setup } from "./setup.js";
+import { hostIsAway } from "./text.js";
 
 export function showLobby(room, me, send) {
   const isHost = me === room.host;
   const free = room.seats.filter((seat) => !seat.person && !seat.computer).length;
   showInvitation(room.code);
   byId("lobby-size").textContent = `${room.size}×${room.size} board, ${room.seats.length} players`;
-  refill(byId("lobby-seats"), room.seats.map((_, seat) => seatRow(room, seat, me, send)));
+  patch(byId("lobby-seats"), room.seats.map((_, seat) => seatRow(room, seat, me, send)));
+  room.seats.forEach(({ computer }, seat) => {
+    const menu = byId(`lobby-seat-${seat}`); // it may hold a choice that was refused or lost
+    if (menu && menu.value !== (computer ?? "")) menu.value = computer ?? "";
+  });
   byId("lobby-add").hidden = !isHost || room.seats.length === setup.seats.length;
   byId("lobby-add").onclick = () => send({ type: "add_seat" });
   byId("lobby-status").textContent = lobbyStatus(room, free, isHost);
@@ -20,7 +25,9 @@ export function showLobby(room, me, send) {
 }
 
 function lobbyStatus(room, free, isHost) {
-  if (!free) return isHost ? "Every seat is taken." : `Waiting for ${room.seats[room.host].name} to start.`;
+  const host = room.seats[room.host];
+  if (!host.connected) return hostIsAway(host.name);
+  if (!free) return isHost ? "Every seat is taken." : `Waiting for ${host.name} to start.`;
   const waiting = `Waiting for ${free} more ${free === 1 ? "player" : "players"}.`;
   return isHost ? `${waiting} A computer can take an empty seat.` : waiting;
 }
@@ -50,12 +57,13 @@ function seatRow(room, seat, me, send) {
   const { name, person, computer, connected } = room.seats[seat];
   const isHost = me === room.host;
   const fill = (choice) => send({ type: "seat", seat, computer: choice });
-  const row = (...content) => html("li", { class: !person && !computer && "free" }, badge(seat), ...content);
+  const seats = room.seats.length; // also an attribute, so that no row is kept with a stale count
+  const row = (...content) => html("li", { class: !person && !computer && "free", "data-seats": seats }, badge(seat), ...content);
   if (isHost && !person) {
-    const remove = () => send({ type: "remove_seat", seat });
+    const remove = () => send({ type: "remove_seat", seat, seats });
     return row(
       playerMenu({ id: `lobby-seat-${seat}`, seat, personLabel: "Waiting for a friend…", computer, onChoose: fill }),
-      room.seats.length > FEWEST_SEATS && removeButton(`Remove ${setup.seats[seat].name}`, remove),
+      seats > FEWEST_SEATS && removeButton(`Remove ${setup.seats[seat].name}`, remove),
     );
   }
   const roles = [seat === me && "you", seat === room.host && "host", computer && "computer", person && !connected && "away"];

@@ -1,38 +1,33 @@
-// Picks the screen from the address: `?room=CODE` is a room, and anything else the start.
+// Picks the screen from the address.
 
 import "./theme.js";
-import { byId } from "./dom.js";
-import { showDoor } from "./door.js";
-import { showHome, tidyCode } from "./home.js";
-import { ticketFor } from "./memory.js";
-import { hangPicture } from "./pictures.js";
-import { visit } from "./visit.js";
+import { byId, ignoreDoubleTaps } from "./dom.js";
+import { showHome } from "./home.js";
+import { drawIllustration } from "./illustrations.js";
+import { navigate, normalizeCode } from "./navigation.js";
+import { showReview } from "./review.js";
+import { showRoom } from "./session.js";
 
-let endVisit;
+let screen = new AbortController();
 
 function route() {
-  endVisit?.();
-  endVisit = undefined;
-  const code = tidyCode(new URLSearchParams(location.search).get("room") ?? "");
-  if (!code) showHome(go);
-  else if (ticketFor(code)) endVisit = visit(ticketFor(code), go);
-  else showDoor(code, route);
-}
-
-function go(code) {
-  const address = new URL(code ? `?room=${code}` : "./", location.href);
-  if (address.href !== location.href) history.pushState(null, "", address);
-  route();
+  screen.abort();
+  screen = new AbortController();
+  const parameters = new URLSearchParams(location.search);
+  const code = normalizeCode(parameters.get("room") ?? "");
+  if (code) showRoom(code, screen.signal);
+  else if (parameters.has("review")) showReview(parameters.get("review"), screen.signal);
+  else showHome();
 }
 
 for (const link of document.querySelectorAll('a[href="./"]')) {
   link.onclick = (event) => {
     event.preventDefault();
-    go();
+    navigate();
   };
 }
-for (const frame of document.querySelectorAll("[data-picture]")) hangPicture(frame, frame.dataset.picture);
-hangPicture(byId("home-picture"), "welcome");
+for (const frame of document.querySelectorAll("[data-picture]")) drawIllustration(frame, frame.dataset.picture);
 byId("help-open").onclick = () => byId("help").showModal();
+ignoreDoubleTaps();
 addEventListener("popstate", route);
 route();

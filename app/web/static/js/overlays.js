@@ -1,7 +1,8 @@
-// What can be laid over the board: the chains, the network's opinion and a hint.
+// What can be laid over the board: the chains, the network's policy a hint and a reviewed move.
 
 import { svg } from "./dom.js";
 import { UNIT, ends } from "./drawing.js";
+import { tint } from "./setup.js";
 
 const LONG_CHAIN = 3;
 const WORTH_A_LABEL = 0.03;
@@ -28,7 +29,7 @@ export function chainMarks(grid, chains) {
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 /** `policy` maps each free line to how likely the network is to draw it. */
-export function opinionMarks(grid, policy) {
+export function policyMarks(grid, policy) {
   const best = Math.max(...Object.values(policy));
   return Object.entries(policy).map(([number, share]) => {
     const line = grid.lines[number];
@@ -36,7 +37,7 @@ export function opinionMarks(grid, policy) {
     const labelled = share >= WORTH_A_LABEL || share === best;
     return svg(
       "g",
-      { class: "opinion" },
+      { class: "policy" },
       svg("line", { ...ends(line, 0.2), "stroke-width": 4 + 10 * strength, opacity: 0.08 + 0.6 * strength }),
       labelled && svg("rect", { x: x - 29, y: y - 15, width: 58, height: 30, rx: 15 }),
       labelled && svg("text", { x, y }, percent(share)),
@@ -44,4 +45,17 @@ export function opinionMarks(grid, policy) {
   });
 }
 
-export const hintMark = (grid, line) => svg("line", { class: "hinted", ...ends(grid.lines[line], 0.2) });
+/** A star on the line, so that no other mark can be mistaken for it. */
+export function hintMark(grid, number) {
+  const line = grid.lines[number];
+  const [x, y] = [line.x * UNIT, line.y * UNIT];
+  return svg(
+    "g",
+    { class: "hinted" },
+    svg("line", ends(line, 0.18)),
+    svg("circle", { cx: x, cy: y, r: 21 }),
+    svg("use", { href: "#star", x: x - 15, y: y - 15, width: 30, height: 30 }),
+  );
+}
+
+export const playedMark = (grid, line, seat) => svg("line", { class: "played", ...ends(grid.lines[line], 0.18), ...tint(seat) });

@@ -1,12 +1,12 @@
 // What the server offers: sizes, computers, and each seat's name, colour and shape.
 
 import { html, symbol } from "./dom.js";
-import { ask } from "./server.js";
+import { request } from "./api.js";
 
 async function fetchSetup() {
   for (;;) {
     try {
-      return await ask("setup");
+      return await request("setup");
     } catch {
       await new Promise((resolve) => setTimeout(resolve, 1000));
     }
@@ -22,7 +22,7 @@ export const tint = (seat) => ({ "--seat": setup.seats[seat].color });
 export const badge = (seat) => symbol(setup.seats[seat].shape, { class: "badge", ...tint(seat) });
 
 export function removeButton(label, onclick) {
-  const attributes = { type: "button", class: "quiet remove", "aria-label": label, onclick };
+  const attributes = { type: "button", class: "quiet remove", "data-once": true, "aria-label": label, onclick };
   return html("button", attributes, symbol("cross", { class: "icon" }));
 }
 

@@ -1,10 +1,10 @@
 // Light or dark: the system's choice, until the button says otherwise.
 
 import { byId } from "./dom.js";
-import { recall, remember } from "./memory.js";
+import { load, save } from "./storage.js";
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-const isDark = () => recall("dark") ?? systemIsDark.matches;
+const isDark = () => load("dark") ?? systemIsDark.matches;
 
 function apply() {
   document.documentElement.dataset.theme = isDark() ? "dark" : "light";
@@ -13,7 +13,7 @@ function apply() {
 
 byId("theme").onclick = () => {
   // Switching back to what the system shows means following the system again.
-  remember("dark", isDark() === systemIsDark.matches ? !isDark() : null);
+  save("dark", isDark() === systemIsDark.matches ? !isDark() : null);
   apply();
 };
 systemIsDark.onchange = apply;

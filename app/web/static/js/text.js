@@ -4,10 +4,13 @@ const list = new Intl.ListFormat("en-GB");
 const boxes = (count) => (count === 1 ? "1 box" : `${count} boxes`);
 const total = (scores) => scores.reduce((sum, score) => sum + score);
 
+/** A seat that the computer has taken over is not credited to its person. */
+export const playerName = ({ name, stand_in: standIn }) => (standIn ? `${standIn} (for ${name})` : name);
+
 /** `me` is the seat to call "you", or undefined where several people share the screen. */
 export function status(room, me) {
   if (room.phase === "over") return result(room, me);
-  const { name, computer } = room.seats[room.to_move];
+  const [name, { computer }] = [playerName(room.seats[room.to_move]), room.seats[room.to_move]];
   const again = room.last_mover === room.to_move;
   if (computer) return again ? `${name} goes again…` : `${name} is thinking…`;
   if (room.to_move === me) return again ? "Go again!" : "Your turn";
@@ -15,9 +18,9 @@ export function status(room, me) {
 }
 
 function result({ seats, winners }, me) {
-  const names = winners.map((seat) => seats[seat].name);
+  const names = winners.map((seat) => playerName(seats[seat]));
   if (winners.length > 1) return `${list.format(names)} share first place`;
-  return winners[0] === me ? "You win!" : `${names[0]} wins!`;
+  return winners[0] === me && !seats[me].stand_in ? "You win!" : `${names[0]} wins!`;
 }
 
 /** What changed, for a screen reader. */
@@ -26,7 +29,7 @@ export function commentary(before, room, grid, me) {
   if (before && room.moves.length > before.moves.length) {
     const closed = total(room.scores) - total(before.scores);
     const line = grid.lines[room.moves.at(-1)].name;
-    sentences.push(`${room.seats[room.last_mover].name} drew ${line}${closed ? ` and took ${boxes(closed)}` : ""}.`);
+    sentences.push(`${playerName(room.seats[room.last_mover])} drew ${line}${closed ? ` and took ${boxes(closed)}` : ""}.`);
     if (closed) sentences.push(`${room.seats.map(({ name }, seat) => `${name} ${room.scores[seat]}`).join(", ")}.`);
     if (room.note && room.note !== before.note) sentences.push(room.note);
   } else if (before) {
@@ -37,13 +40,16 @@ export function commentary(before, room, grid, me) {
 
 /** The small print under a name on the scoreboard. */
 export function role(room, seat, me) {
-  const { person, computer, connected } = room.seats[seat];
-  if (room.winners.includes(seat)) return "★ winner";
-  if (computer) return person ? "stand-in" : "computer";
+  const { person, connected, stand_in: standIn } = room.seats[seat];
+  if (room.winners.includes(seat)) return standIn ? "★ stand-in" : "★ winner";
+  if (standIn) return "stand-in";
+  if (!person) return "computer";
   if (room.online && !connected) return "away";
   if (seat === me) return "you";
   return room.online && seat === room.host ? "host" : "";
 }
+
+export const hostIsAway = (name) => `${name} is away. In a moment, somebody here takes over as host.`;
 
 export function chainSummary(chains) {
   if (!chains.length) return "No chains yet. They grow from boxes with two sides drawn.";

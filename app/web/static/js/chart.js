@@ -1,0 +1,27 @@
+// Who was winning before each move, as a bar a move. Exact bars are solid, and estimates pale.
+
+import { svg } from "./dom.js";
+import { tint } from "./setup.js";
+
+const HEIGHT = 100;
+const THINNEST = 5;
+
+/** With two players a bar rises for the first and falls for the second. With more it is the mover's chance. */
+function bar({ seat, exact, win_probability: chance }, index, players) {
+  const lead = (seat === 0 ? 1 : -1) * (chance - 0.5) * HEIGHT;
+  const height = Math.max(players === 2 ? Math.abs(lead) : chance * HEIGHT, THINNEST);
+  const y = players > 2 ? HEIGHT - height : HEIGHT / 2 - (lead > 0 ? height : lead < 0 ? 0 : height / 2);
+  const colour = players > 2 ? tint(seat) : lead ? tint(lead > 0 ? 0 : 1) : {};
+  return svg("rect", { class: exact ? "exact" : "estimate", x: index + 0.08, y, width: 0.84, height, ...colour });
+}
+
+export function chart({ steps, key_step: keyStep }, players, shown) {
+  const column = (name, index) => svg("rect", { class: name, x: index, y: -8, width: 1, height: HEIGHT + 16 });
+  return svg(
+    "svg",
+    { viewBox: `0 -10 ${steps.length} ${HEIGHT + 20}`, preserveAspectRatio: "none", "aria-hidden": "true" },
+    ...steps.map((step, index) => bar(step, index, players)),
+    keyStep !== null && column("key", keyStep),
+    column("cursor", shown),
+  );
+}

@@ -1,0 +1,119 @@
+"""The page's list of games, and its reviews."""
+
+import pytest
+from playwright.sync_api import expect
+from web_browser import PHONE, button, draw, drawn, moves_between, play, resume, start
+from web_client import serving
+
+from dab_arena.analysis import analyze
+from dab_env import Game
+from dab_env.records import read_record
+
+pytestmark = pytest.mark.slow
+
+
+def go_home(page):
+    page.get_by_role("link", name="New game").click()
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download record").click()
+    return read_record(download.value.path()).game
+
+
+def test_rematch_and_new_game_keep_the_finished_game_and_back_returns_to_it(visit, client):
+    lost = moves_between("easy", "hard")
+    page = resume(visit(client.url), client, "Ann", "easy", moves=lost)
+    page.get_by_label("Who starts the rematch").select_option("Easy starts")
+    button(page, "Rematch").click()
+    expect(drawn(page)).to_have_count(1)
+    play(page)
+    second = downloaded(page)
+    assert Game.from_position(second.start).to_move == 1
+    go_home(page)
+    start(page, "Friends")
+    draw(page, "A1-B1")
+    page.go_back()
+    page.go_back()
+    expect(drawn(page)).to_have_count(24)
+    assert downloaded(page).moves == second.moves
+
+    go_home(page)
+    expect(page.locator("#game-list li")).to_have_count(3)
+    won = int(second.winners == [0])
+    expect(page.locator("#tally tbody :is(th, td)")).to_have_text(
+        ["Easy", f"{won}", "0", f"{2 - won}"]
+    )
+    page.locator("#game-list .entry").last.click()
+    assert downloaded(page).moves == lost
+    go_home(page)
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete the game").last.click()
+    expect(page.locator("#game-list li")).to_have_count(2)
+
+
+def test_every_unfinished_game_is_listed_and_outlives_its_room(visit, tmp_path):
+    with serving(tmp_path / "first.db") as client:
+        page = visit(client.url)
+        for size, lines in {3: ["A1-B1"], 5: ["A1-B1", "B1-C1"]}.items():
+            start(page, "Friends", size)
+            draw(page, *lines)
+            go_home(page)
+    with serving(tmp_path / "second.db", port=client.http.base_url.port):
+        for size, count in {3: 1, 5: 2}.items():
+            page.get_by_role("button", name=f"Unfinished · {size}×{size}").click()
+            draw(page, "C1-D1")
+            expect(drawn(page)).to_have_count(count + 1)
+            go_home(page)
+        expect(page.locator("#game-list li")).to_have_count(2)
+
+
+def test_review_shows_the_losing_move_and_a_better_line_to_try(visit, client):
+    games = (Game(3, moves=moves_between("medium", "easy", seed=seed)) for seed in range(50))
+    for game in games:
+        if (losing := analyze(game, seconds=600).losing_move) and losing.number > 12:
+            break
+    page = resume(visit(client.url, **PHONE), client, "Ann", "Bo", moves=game.moves)
+    button(page, "Review").click()
+    expect(page.locator("#review-verdict")).to_contain_text(
+        f"lost the game at move {losing.number},"
+    )
+    expect(page.locator("#review-chart :is(.exact, .estimate)")).to_have_count(24)
+    expect(page.locator("#review-chart .key")).to_have_attribute("x", str(losing.number - 1))
+    expect(page.locator("#review-text")).to_contain_text("Exact")
+    expect(page.locator("#review-board :is(.hinted, .played)")).to_have_count(2)
+    for control in (page.locator("#review-board"), button(page, "Try from here")):
+        expect(control).to_be_in_viewport(ratio=1)
+    button(page, "Next move").click()
+    expect(page.locator("#review-board .line.drawn")).to_have_count(losing.number)
+    page.locator("#review-move").fill("24")
+    expect(page.locator("#review-board .box")).to_have_count(
+        sum(Game(3, moves=game.moves[:-1]).scores)
+    )
+    button(page, "Key move").click()
+    button(page, "Try from here").click()
+    expect(drawn(page)).to_have_count(losing.number - 1)
+    draw(page, game.line_name(losing.exact.best_lines[0]))
+    go_home(page)
+    expect(page.locator("#game-list li")).to_contain_text(["practice", "Finished"])
+
+
+def test_a_review_tells_estimates_from_exact_values(visit, client):
+    page = resume(
+        visit(client.url), client, "Ann", "Bo", size=7, moves=moves_between("hard", "hard", 7)
+    )
+    button(page, "Review").click()
+    for move, kind in {"1": "estimate", "112": "exact"}.items():
+        page.locator("#review-move").fill(move)
+        expect(page.locator("#review-text")).to_contain_text(f"{kind.title()}:")
+        expect(page.locator("#review-chart rect").nth(int(move) - 1)).to_have_class(kind)
+
+
+def test_the_operators_agent_is_on_the_seat_menu(visit, serve):
+    page = visit(serve(agents=["Mine=random"]).url)
+    page.get_by_label("Who plays Blue").select_option("Mine")
+    start(page, "Computer")
+    draw(page, "A1-B1")
+    expect(drawn(page)).to_have_count(2)
+    expect(page.locator("#scores")).to_contain_text("Mine")
