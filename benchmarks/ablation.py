@@ -15,6 +15,7 @@ from dab_train import TrainConfig, train
 
 MINUTES = 1.5
 GAMES = 2000
+BASE = {"minutes": MINUTES, "clock": "cpu", "seed": 1, "schedule": "linear", "eval_against": None}
 CHANGES = {
     "the default": {},
     "--seed 2": {"seed": 2},
@@ -31,7 +32,7 @@ CHANGES = {
 
 def row(name, change, axes):
     with tempfile.TemporaryDirectory() as folder:
-        config = TrainConfig(**{"minutes": MINUTES, "clock": "cpu", "seed": 1} | change)
+        config = TrainConfig(**BASE | change)
         run = train(config, Path(folder, "run"), quiet=True)
         log = EventAccumulator(str(run.folder), size_guidance={"scalars": 0}).Reload()
         if "win_rate/hard" in log.Tags()["scalars"]:

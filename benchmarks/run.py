@@ -11,7 +11,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 HELPERS = {"measure", "run"}
-LONG = {"ablation", "expert"}
+LONG = {"ablation", "expert", "networks"}
 """Run only when they are named."""
 
 
@@ -36,7 +36,7 @@ def main() -> int:
     parser.add_argument(
         "names",
         nargs="*",
-        help=f"any of {', '.join(known)}; by default all but {' and '.join(sorted(LONG))}",
+        help=f"any of {', '.join(known)}; by default all but {', '.join(sorted(LONG))}",
     )
     names = parser.parse_args().names or [name for name in known if name not in LONG]
     if unknown := [name for name in names if name not in known]:

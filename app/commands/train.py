@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from dab_agents.external import Forfeit
 from dab_app.commands.exit_status import INTERRUPTED
 from dab_app.commands.flag_types import File
 from dab_app.commands.flags import parse_flags
-from dab_env._internal.escaping import printable
+from dab_env._internal.escaping import printable, shell_command
 from dab_env.errors import SettingError
 from dab_train.config import TrainConfig
 from dab_train.errors import DivergedError
@@ -69,7 +68,7 @@ def main(arguments: Sequence[str]) -> int:
         if result.finished:
             print(f"Trained for {done}. The agent's name is {result.agent}")
         else:
-            command = shlex.join(["dab", "train", "--resume", str(result.folder)])
+            command = shell_command(["dab", "train", "--resume", str(result.folder)])
             print(f"Saved after {done}. To go on: {command}")
     return 0 if result.finished else INTERRUPTED
 

@@ -176,3 +176,10 @@ def test_a_network_that_is_random_even_when_evaluated_is_warned_of(tmp_path):
     noisy = faulty(lambda logits, values: (logits + torch.rand_like(logits), values))
     with pytest.warns(UserWarning, match="random"):
         train(dataclasses.replace(TINY, steps=1), tmp_path, quiet=True, network=noisy)
+
+
+def test_a_run_of_format_2_still_plays_and_resumes(tmp_path):
+    run = shutil.copytree(FIXTURES / "run-2", tmp_path / "run")
+    policy = PPOAgent(path=run, network=Awkward).policy(Game((1, 2), moves=[0, 4]))
+    assert list(policy.values()) == pytest.approx([0.1565, 0.1924, 0.2629, 0.198, 0.1902], abs=1e-3)
+    assert resume(run, steps=1000, quiet=True).steps >= 1000

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,6 +78,12 @@ def test_a_callback_sees_every_iteration_and_can_stop_the_run(tmp_path):
     agents = {"latest": seen[-1].agent, "saved": result.agent, "first": seen[0].agent}
     margins = {name: evaluate(agent, size=3, games=40).margin for name, agent in agents.items()}
     assert margins["latest"] == margins["saved"] != margins["first"]
+
+
+def test_the_manual_lists_every_metric(run):
+    manual = (Path(__file__).parents[2] / "docs/own-idea.md").read_text(encoding="utf-8")
+    names = {name for row in rows_of(run.folder) for name in row if not name.startswith("win_rate/")}
+    assert [name for name in names if f"`{name}`" not in manual] == []
 
 
 def test_a_callback_that_fails_loses_nothing(tmp_path):

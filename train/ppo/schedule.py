@@ -13,7 +13,7 @@ from dab_train.config import TrainConfig
 
 HALF_LIFE = 100
 """The iterations after which the bonuses have faded halfway."""
-RECENCY = 8
+RECENCY = 12
 """On average, the averaged weights are one part in this many, plus two, of the run behind."""
 _LINEAR_WARM_UP = 0.01
 

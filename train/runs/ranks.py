@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import torch
 from torch import distributed
+from torch.distributed.rendezvous import rendezvous
 
 from dab_env.errors import DabError
 
@@ -87,12 +88,12 @@ def join_ranks() -> Iterator[Ranks]:
         yield Ranks()
         return
     has_gpus = torch.cuda.is_available() and distributed.is_nccl_available()
-    store, rank, count = next(distributed.rendezvous("env://"))
+    store, rank, count = next(rendezvous("env://"))
     # torchrun's store can outlive a restart, and with it the addresses of the dead ranks.
     attempt = (store.add("dab/joined", 1) - 1) // count
     distributed.init_process_group(
         "cpu:gloo,cuda:nccl" if has_gpus else "gloo",
-        store=distributed.PrefixStore(f"dab/{attempt}", store),
+        store=distributed.PrefixStore(f"dab/{attempt}", store),  # type: ignore[attr-defined]
         rank=rank,
         world_size=count,
     )
