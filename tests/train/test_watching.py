@@ -82,7 +82,9 @@ def test_a_callback_sees_every_iteration_and_can_stop_the_run(tmp_path):
 
 def test_the_manual_lists_every_metric(run):
     manual = (Path(__file__).parents[2] / "docs/own-idea.md").read_text(encoding="utf-8")
-    names = {name for row in rows_of(run.folder) for name in row if not name.startswith("win_rate/")}
+    names = {
+        name for row in rows_of(run.folder) for name in row if not name.startswith("win_rate/")
+    }
     assert [name for name in names if f"`{name}`" not in manual] == []
 
 
