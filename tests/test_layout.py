@@ -57,15 +57,18 @@ def test_imports_go_one_way(folder):
 @pytest.mark.parametrize(
     ("private", "fence"),
     [
-        (r"numba\.(core|cpython)|_nrt", "dab_env/_internal/jit.py"),
+        (
+            r"numba\.(core|cpython)|_nrt",
+            "dab_env/_internal/jit.py dab_env/_internal/kernel_cache.py",
+        ),
         (r"from llvmlite|import llvmlite", "dab_env/_internal/intrinsics.py"),
         (r"torch(\.\w+)*(\.|, \")_[a-z]", "train/ppo/device.py"),
     ],
 )
-def test_each_librarys_private_names_stay_in_one_module(private, fence):
+def test_each_librarys_private_names_stay_fenced_in(private, fence):
     sources = (source for folder in LAYERS for source in (ROOT / folder).rglob("*.py"))
     users = [source for source in sources if re.search(private, source.read_text(encoding="utf-8"))]
-    assert users == [ROOT / fence]
+    assert sorted(users) == [ROOT / each for each in fence.split()]
 
 
 @pytest.mark.parametrize("folder", ["app", "train", "arena", "agents"])

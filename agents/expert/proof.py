@@ -50,10 +50,7 @@ def prove(
     line: int,
     goal: int,
 ) -> int:
-    """Whether the mover ends at least `goal` boxes ahead after `line`, or OUT_OF_BUDGET.
-
-    Arguments must not be literals: see `dab_agents.solver.search.bound`.
-    """
+    """Whether the mover ends at least `goal` boxes ahead after `line`, or OUT_OF_BUDGET."""
     encoder, inputs, work = memory
     search, seat, lines_left = prover.search, state.to_move, state.lines_left
     advance(board, state, encoder, line)

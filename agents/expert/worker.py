@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable
 from typing import NamedTuple
 
 from dab_agents.expert.moves import advance
@@ -14,19 +13,22 @@ from dab_agents.expert.tree import (
     OPEN,
     PROVEN,
     WAITING,
+    Tree,
     clear_tree,
     find_node,
     fullness,
     grow,
     new_tree,
 )
-from dab_agents.ppo.graph.inference import Workspaces
+from dab_agents.ppo.graph.inference import Workspace, Workspaces
 from dab_agents.ppo.graph.weights import Weights
 from dab_agents.solver.position import exact_value
 from dab_agents.solver.search import NO_LIMIT, OUT_OF_BUDGET, clear_search
 from dab_agents.solver.table import new_table
-from dab_env._internal.jit import Array
+from dab_env._internal.jit import Array, int64, kernel
 from dab_env.game import Game, records_of
+from dab_env.geometry import Board
+from dab_env.rules import State
 
 SLICE = 10_000
 """Nodes between two looks at the clock: a few milliseconds."""
@@ -36,6 +38,29 @@ _LEAST_SEARCH = 200  # more than opening the root takes
 _LONGEST_SLICE = 1_000_000
 _TABLE_MB = 64
 _TREE_POSITIONS = 1 << 17
+_GROW, _PROVE, _VALUE = range(3)
+
+
+@kernel
+def _work(
+    task: int,
+    tree: Tree,
+    prover: Prover,
+    table: Array,
+    board: Board,
+    state: State,
+    weights: Weights,
+    memory: Workspace,
+    line: int,
+    goal: int,
+) -> int:
+    """One kernel for all three tasks, so that the network and the solver are compiled once."""
+    search = prover.search
+    if task == _GROW:
+        return int64(grow(tree, search, table, board, state, weights, memory, search.limit))
+    if task == _PROVE:
+        return prove(prover, table, board, state, weights, memory, line, goal)
+    return exact_value(search, table, board, state, line, int64(0))
 
 
 def table_for(nodes: int) -> Array:
@@ -115,11 +140,8 @@ class Worker:
         elif root["status"] == PROVEN and root["edge_count"] == 0:
             root["status"] = EMPTY  # proven as a leaf, so it has no moves yet
         while True:
-            self._search.nodes = 0
             nodes = max(min(SLICE // 2, budget.nodes) if budget else 0, _LEAST_SEARCH)
-            goes_on = grow(
-                tree, self._search, self._table, board, state, self._weights, self._memory, nodes
-            )
+            goes_on = self._run(_GROW, board, state, nodes)
             budget.spend(int(self._search.nodes))
             if not (goes_on and budget):
                 break
@@ -134,25 +156,29 @@ class Worker:
 
     def reaches(self, game: Game, line: int, goal: int, budget: Budget) -> bool | None:
         """Whether `line` leaves the mover at least `goal` ahead in the end; None if unknown."""
-        board, state = records_of(game)
-        arguments = self._prover, self._table, board, state.copy(), self._weights, self._memory
-        result = self._in_slices(lambda: prove(*arguments, line, goal), budget)
+        result = self._in_slices(_PROVE, game, line, goal, budget)
         return None if result is None else result == REACHES
 
     def value(self, game: Game, line: int, budget: Budget) -> int | None:
         """The mover's net remaining boxes after `line`, or at best if it is -1; None if unknown."""
-        board, state = records_of(game)
-        arguments = self._search, self._table, board, state.copy()
-        return self._in_slices(lambda: exact_value(*arguments, line, 0), budget)
+        return self._in_slices(_VALUE, game, line, 0, budget)
 
-    def _in_slices(self, question: Callable[[], int], budget: Budget) -> int | None:
+    def _run(
+        self, task: int, board: Board, state: State, nodes: int, line: int = 0, goal: int = 0
+    ) -> int:
+        self._search.nodes, self._search.limit = 0, nodes
+        memories = self._tree, self._prover, self._table
+        return _work(
+            task, *memories, board, state, self._weights, self._memory, int(line), int(goal)
+        )
+
+    def _in_slices(self, task: int, game: Game, line: int, goal: int, budget: Budget) -> int | None:
         """Each slice starts again from the top, and finds its predecessors' work in the table."""
-        size = SLICE
+        (board, state), size = records_of(game.copy()), SLICE
         while budget:
-            self._search.nodes, self._search.limit = 0, min(size, budget.nodes)
+            answer = self._run(task, board, state, min(size, budget.nodes), line, goal)
             if budget.deadline == math.inf:
                 size = min(2 * size, _LONGEST_SLICE)  # so that even a full table cannot stall it
-            answer = question()
             budget.spend(int(self._search.nodes) + 1)
             if answer != OUT_OF_BUDGET:
                 return answer

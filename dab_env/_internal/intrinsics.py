@@ -7,7 +7,7 @@ from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic
 
-from dab_env._internal.jit import cgutils
+from dab_env._internal.jit import IS_COMPILED, cgutils
 
 LANES = 16
 """The number of columns of every product is a multiple of this."""
@@ -91,7 +91,7 @@ def add_tile(typing_context: Any, out: Any, left: Any, right: Any, row: Any, col
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def prefetch_element(typing_context: Any, array: Any, index: Any) -> Any:
+def _prefetch_element(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
@@ -101,3 +101,10 @@ def prefetch_element(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, for_reading, keep_close, is_data])
 
     return types.void(array, index), generate
+
+
+def _do_nothing(array: Any, index: Any) -> None:
+    pass
+
+
+prefetch_element = _prefetch_element if IS_COMPILED else _do_nothing

@@ -1,84 +1,138 @@
-"""Kernel decorators and their cache. No other module uses Numba's private names.
+"""Kernel decorators. Only this module and its cache use Numba's private names.
 
 Kernels release the GIL and cannot allocate: without reference counting, passing arrays and
 records between them is free. They write into the caller's arrays and check no bounds.
+
+Numba would optimise each kernel and make machine code for it, and then do both again inside each
+of its callers. Here that is done only for a kernel that Python calls, with all its callees at once.
 """
 
 import functools
-import hashlib
-import os
-import re
-import sys
-import tempfile
+import gc
+import types
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import cgutils as cgutils
+from numba.core import codegen, compiler, registry
 from numba.core import event as event
-from numba.cpython.unsafe.numbers import leading_zeros as leading_zeros
+from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
+from dab_env._internal.kernel_cache import cache_for
+
 Array: TypeAlias = NDArray[Any]
-
-int64 = cast(Callable[[Any], int], np.int64)
-"""Widens an argument, so that a literal or a narrow field does not compile a kernel again."""
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PROJECT_IMPORT = re.compile(r"^from (dab_\w+)\.([\w.]+) import", re.MULTILINE)
+IS_COMPILED = not numba.config.DISABLE_JIT
+"""False under NUMBA_DISABLE_JIT=1, when kernels are plain Python that a debugger can step in."""
+
+int64 = cast(Callable[[Any], int], np.int64)
+"""Widens an argument, so that a narrow field does not compile a kernel again."""
+
+leading_zeros = numbers.leading_zeros if IS_COMPILED else lambda bits: 64 - int(bits).bit_length()
+
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
 
 
-def _collect_sources(path: Path, sources: dict[Path, str]) -> None:
-    if path in sources or not path.is_file():
-        return
-    sources[path] = path.read_text(encoding="utf-8")
-    for package, module in _PROJECT_IMPORT.findall(sources[path]):
-        if package in sys.modules:
-            root = Path(sys.modules[package].__path__[0])
-            _collect_sources(root.joinpath(*module.split(".")).with_suffix(".py"), sources)
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Spares the passes that Numba runs to prune reference counts, of which kernels have none."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not (function.is_declaration or function.name.startswith("_ZN7cpython")):
+                passes, builder = self._codegen._function_pass_manager(opt=1)
+                passes.run(function, builder)
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
-def _cache_root() -> Path:
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return Path(chosen)
-    if chosen := os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA"):
-        return Path(chosen, "dots-and-boxes")
-    return Path.home() / ".cache" / "dots-and-boxes"
+class _CalleeLibrary(_Library):
+    """Code that is only ever linked into its callers."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+        # Numba's last step writes into the machine code, and there is none.
+        self._codegen = types.SimpleNamespace(set_env=lambda name, environment: None)
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
 
 
-@functools.cache
-def _cache_folder(source: Path) -> Path | None:
-    """A writable folder named for a module's source and that of every module it imports.
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        library = _CalleeLibrary if self.state.flags.no_cpython_wrapper else _Library
+        self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
-    Numba's own cache key misses a change to a callee in another file, and the bounds check.
-    """
-    sources: dict[Path, str] = {}
-    _collect_sources(source, sources)
-    key = "".join(sources.values()) + str(os.environ.get("NUMBA_BOUNDSCHECK"))
-    try:
-        folder = _cache_root() / hashlib.sha256(key.encode()).hexdigest()[:16]
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except (OSError, RuntimeError):
-        return None
-    return folder
+
+class _Callee(registry.CPUDispatcher):  # type: ignore[misc]
+    """What other kernels call. One compilation serves every value of a literal argument."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
+class _Kernel(registry.CPUDispatcher):  # type: ignore[misc]
+    """What Python calls. In its place, other kernels see `_callee`."""
+
+    @functools.cached_property
+    def _callee(self) -> Any:
+        options = self.targetoptions | {"no_cpython_wrapper": True}
+        return _Callee(self.py_func, {}, options, _Compiler)
+
+    @property
+    def _numba_type_(self) -> Any:
+        is_calling_itself = self.is_compiling
+        return self._type if is_calling_itself else self._callee._numba_type_
+
+    def compile(self, signature: Any) -> Any:
+        was_collecting = gc.isenabled()
+        gc.disable()  # The compiler makes millions of objects, and little garbage.
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba widens small integers before it computes with them, and NumPy does not."""
+
+    def widened(value: Any) -> Any:
+        return int(value) if isinstance(value, np.integer) and value.itemsize < 8 else value
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        with np.errstate(over="ignore"):  # Hashes overflow on purpose.
+            return widened(function(*map(widened, arguments)))
+
+    return call
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    folder = _cache_folder(Path(function.__code__.co_filename))
-    config: Any = numba.config
-    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder or "")
-    try:
-        options |= {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
-        decorate: Any = numba.njit
-        return cast(
-            Function, decorate(cache=bool(folder), error_model="numpy", **options)(function)
-        )
-    finally:
-        config.CACHE_DIR = users_folder
+    if not IS_COMPILED:
+        return cast(Function, _interpreted(function))
+    dispatcher = _Kernel(function, {}, _OPTIONS | options, _Compiler)
+    dispatcher._cache = cache_for(function)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:

@@ -30,7 +30,7 @@ def mix(value: Any) -> np.uint64:
 @inlined
 def derive(seed: Any, draw: int) -> np.uint64:
     """The seed of the `draw`-th independent choice made from `seed`."""
-    return mix(np.uint64(seed) + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15))
+    return mix(np.uint64(seed) + np.uint64(np.int64(draw) + 1) * np.uint64(0x9E3779B97F4A7C15))
 
 
 @inlined

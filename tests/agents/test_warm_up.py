@@ -11,7 +11,7 @@ from dab_agents.warm_up import warm_up
 from dab_env import Game
 
 def loaded():
-    kernels = (kernel for kernel in gc.get_objects() if type(kernel) is CPUDispatcher)
+    kernels = (kernel for kernel in gc.get_objects() if issubclass(type(kernel), CPUDispatcher))
     return {(kernel.py_func.__name__, len(kernel.signatures)) for kernel in kernels}
 
 name, players = sys.argv[1], int(sys.argv[2])

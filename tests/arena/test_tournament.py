@@ -78,7 +78,6 @@ def test_many_agents_face_a_panel_and_few_are_loaded_at_once(monkeypatch):
     assert max(map(len, str(one).splitlines())) <= 80
 
 
-@pytest.mark.xfail(reason="records do not hold set-ups yet")
 @pytest.mark.parametrize("start", ["Swedish", "icelandic", "2x3:2:10010000011000000:1.....:1"])
 def test_a_set_up_reaches_agents_records_mistakes_and_the_journal(start, tmp_path):
     def play(first, **files):
