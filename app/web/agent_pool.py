@@ -26,11 +26,11 @@ from dab_app.web.room import LEVELS
 from dab_env.game import Game
 
 SEARCH_SECONDS = 1.0
-_REVIEW_SECONDS = 0.8
+_REVIEW_SECONDS = 0.5
 _DEEP_REVIEW_SECONDS = 10.0
 _QUEUED_DEEP_REVIEWS = 8
-# Passing people's moves on comes before searching, and searching before reviewing.
-_SEARCH_NICENESS, _REVIEW_NICENESS = 5, 19
+# Passing people's moves on comes first, and last comes the work that nobody waits for.
+_NICENESS, _BACKGROUND_NICENESS = 5, 19
 _MOST_HALVINGS = 3
 _LONGEST_REPLY = 2**22
 _GIVE_UP_SECONDS = 600  # long enough to compile the expert on a slow machine
@@ -43,7 +43,7 @@ class _WorkerGroup:
     """A few worker processes, started as they are needed, and the queue for them."""
 
     def __init__(
-        self, workers: int, queue: int, niceness: int = _SEARCH_NICENESS, agents_kept: int = 2
+        self, workers: int, queue: int, niceness: int = _NICENESS, agents_kept: int = 2
     ) -> None:
         self._width, self._queue = workers, queue
         self._command = python_command(serve_requests, niceness, agents_kept)
@@ -139,8 +139,8 @@ class AgentPool:
         size = limits.workers, limits.queued_requests
         self._quick, self._search = _WorkerGroup(*size), _WorkerGroup(*size)
         self._operators = _WorkerGroup(*size, agents_kept=len(extra))
-        self._reviews = _WorkerGroup(*size, _REVIEW_NICENESS)
-        self._deep_reviews = _WorkerGroup(1, _QUEUED_DEEP_REVIEWS, _REVIEW_NICENESS)
+        self._reviews = _WorkerGroup(*size)
+        self._deep_reviews = _WorkerGroup(1, _QUEUED_DEEP_REVIEWS, _BACKGROUND_NICENESS)
 
     @property
     def labels(self) -> dict[str, str]:

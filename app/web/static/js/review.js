@@ -13,6 +13,8 @@ import { badge } from "./setup.js";
 import { credentialsFor, loadGame } from "./storage.js";
 import { playerName } from "./text.js";
 
+const solved = ({ steps }) => steps.filter((step) => step.exact).length;
+
 export function showReview(id, signal) {
   const game = loadGame(id);
   if (!game) return showError("That game is not kept in this browser.");
@@ -59,10 +61,11 @@ class ReviewScreen {
         byId("review-progress").textContent = deep ? "Looking deeper…" : "Analysing…";
         const review = await request("review", { size, first, moves, names: this.#names, deep });
         if (this.#signal.aborted) return;
-        this.#review = review;
-        this.#chosen ??= review.key_step; // a deeper verdict does not turn the page under the reader
+        // On a busy server the longer search may get less far.
+        if (!this.#review || solved(review) >= solved(this.#review)) this.#review = review;
+        this.#chosen ??= this.#review.key_step; // a deeper verdict does not turn the page under the reader
         this.#render();
-        if (review.steps.every((step) => step.exact)) break;
+        if (solved(review) === moves.length) break;
       }
       byId("review-progress").replaceChildren();
     } catch (error) {
