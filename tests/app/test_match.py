@@ -49,6 +49,7 @@ def test_undo_returns_to_the_last_move_of_a_person(seed):
 
 
 PAIR_AND_CHAIN = "B1-B2 C1-C2 A2-A3 B2-B3 C2-C3"
+TWO_PAIRS_AND_CHAIN = "B1-B2 C1-C2 B2-B3 C2-C3 A3-A4 B3-B4 C3-C4"
 FOUR_AND_CHAIN = "B1-B2 C1-C2 D1-D2 A2-A3 B2-B3 C2-C3 D2-D3 E2-E3"
 
 
@@ -60,6 +61,7 @@ FOUR_AND_CHAIN = "B1-B2 C1-C2 D1-D2 A2-A3 B2-B3 C2-C3 D2-D3 E2-E3"
         (2, PAIR_AND_CHAIN, "B1-B2", None),  # a capture
         (2, PAIR_AND_CHAIN, "B2-B3", None),  # the middle of a pair
         ((2, 4), FOUR_AND_CHAIN, "B1-B2", None),
+        ((3, 2), TWO_PAIRS_AND_CHAIN, "C1-C2", None),  # the other pair can be handed back in turn
         (2, "B1-B2 C1-C2", "C1-C2", None),  # nothing follows, so it gains nothing
     ],
 )
