@@ -17,7 +17,7 @@ from dab_train.runs.plot import Axis, save_curves
 
 @dataclass(frozen=True)
 class Flags:
-    """Draw learning curves. Runs that differ only in seed share one, with a band."""
+    """Draw learning curves, with a band over runs that differ only in seed."""
 
     runs: Annotated[
         tuple[Path, ...], tyro.conf.Positional, NO_DEFAULT, tyro.conf.arg(metavar="RUN ...")
