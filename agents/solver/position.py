@@ -1,6 +1,7 @@
 """Exact answers about real positions, which may be in the middle of a capture."""
 
 from dab_agents.chain_graph import settle
+from dab_agents.solver.mirrors import choose_mirrors
 from dab_agents.solver.search import OUT_OF_BUDGET, Search, bound
 from dab_env._internal.jit import Array, inlined, int64, kernel
 from dab_env.geometry import Board
@@ -21,6 +22,8 @@ def position_bound(search: Search, table: Array, board: Board, state: State, nee
     taken, kept = settle(board, state, search.chains, search.graphs[0])
     if kept and taken - kept >= need:
         return taken - kept
+    search.sums.boxes = board.boxes
+    choose_mirrors(search.mirrors, board, search.graphs[0])
     rest = _graph_bound(search, table, need - taken)
     if rest == OUT_OF_BUDGET:
         return OUT_OF_BUDGET

@@ -34,6 +34,7 @@ _NODES_IN_THIS_THREAD = 10_000  # a few milliseconds, after which Ctrl-C and the
 _SMALL_TURNS = 10  # lines left less boxes left
 _SMALL_TABLE_MB = 0.5
 _DEFAULT_TABLE_MB = 64
+_MAX_THREADS = 256
 
 
 class OutOfBudget(DabError):
@@ -122,16 +123,18 @@ class Solver:
 
     Answers never depend on the table; whether a budget suffices does. Each question takes
     `nodes` and `seconds` as budgets, and raises OutOfBudget past either. One solver serves one
-    thread at a time.
+    caller at a time, and puts `threads` threads to work on each hard question.
     """
 
-    def __init__(self, table_mb: float = _DEFAULT_TABLE_MB) -> None:
+    def __init__(self, table_mb: float = _DEFAULT_TABLE_MB, threads: int = 1) -> None:
         self._table = new_table(table_mb)
-        self._search = Search.new()
+        threads = whole_number("threads", threads, 1, _MAX_THREADS)
+        self._searches = [Search.new() for _ in range(threads)]
 
     def clear(self) -> None:
         """Forgets every earlier question."""
-        clear_search(self._search, self._table)
+        for search in self._searches:
+            clear_search(search, self._table)
 
     def solve(
         self,
@@ -142,14 +145,14 @@ class Solver:
     ) -> Solution:
         """The position's value and, with `moves`, every optimal line."""
 
-        def question(board: Board, state: State) -> Solution | None:
-            value = exact_value(self._search, self._table, board, state, ANY_LINE, 0)
+        def question(search: Search, board: Board, state: State) -> Solution | None:
+            value = exact_value(search, self._table, board, state, ANY_LINE, 0)
             best = np.zeros(game.line_count, bool)
             if value == OUT_OF_BUDGET or (
-                moves and not lines_reaching(self._search, self._table, board, state, value, best)
+                moves and not lines_reaching(search, self._table, board, state, value, best)
             ):
                 return None
-            return Solution(value, np.flatnonzero(best).tolist(), int(self._search.nodes))
+            return Solution(value, np.flatnonzero(best).tolist(), self._nodes())
 
         return self._answer(question, game, nodes, seconds)
 
@@ -158,10 +161,10 @@ class Solver:
     ) -> dict[int, int]:
         """For each undrawn line, the mover's net remaining boxes if it is drawn."""
 
-        def question(board: Board, state: State) -> dict[int, int] | None:
+        def question(search: Search, board: Board, state: State) -> dict[int, int] | None:
             values, value = {}, 0
             for line in game.legal_moves():
-                value = exact_value(self._search, self._table, board, state, line, value)
+                value = exact_value(search, self._table, board, state, line, value)
                 if value == OUT_OF_BUDGET:
                     return None
                 values[line] = value
@@ -172,9 +175,9 @@ class Solver:
     def wins(self, game: Game, nodes: int | None = None, seconds: float | None = None) -> bool:
         """Whether the player to move can end with more boxes, counting the score so far."""
 
-        def question(board: Board, state: State) -> bool | None:
+        def question(search: Search, board: Board, state: State) -> bool | None:
             need = need_to_win(state)
-            found = line_bound(self._search, self._table, board, state, ANY_LINE, need)
+            found = line_bound(search, self._table, board, state, ANY_LINE, need)
             return None if found == OUT_OF_BUDGET else found >= need
 
         return self._answer(question, game, nodes, seconds)
@@ -215,11 +218,11 @@ class Solver:
         for start in range(0, len(states), group):
             part = slice(start, start + group)
             parts = (answer[part] for answer in answers)
-            question(self._search, self._table, board, states[part], nodes, *parts)
+            question(self._searches[0], self._table, board, states[part], nodes, *parts)
 
     def _answer(
         self,
-        question: Callable[[Board, State], Answer | None],
+        question: Callable[[Search, Board, State], Answer | None],
         game: Game,
         nodes: int | None,
         seconds: float | None,
@@ -229,28 +232,53 @@ class Solver:
         if seconds is not None and not seconds >= 0:
             raise SettingError(f"seconds must be 0 or more, not {seconds!r}")
         board, state = records_of(game)
-        state = state.copy()
-        self._search.nodes, self._search.limit = 0, min(limit, _NODES_IN_THIS_THREAD)
-        answer = question(board, state)
-        if answer is None and limit > _NODES_IN_THIS_THREAD:
-            self._search.limit = limit
-            answer = self._interruptibly(lambda: question(board, state), seconds)
+
+        def ask(search: Search) -> Answer | None:
+            return question(search, board, state.copy())
+
+        first = self._searches[0]
+        for search in self._searches:
+            search.nodes, search.limit = 0, -(-limit // len(self._searches))
+        share, first.limit = first.limit, min(first.limit, _NODES_IN_THIS_THREAD)
+        answer = ask(first)
+        if answer is None and share > _NODES_IN_THIS_THREAD:
+            first.limit = share
+            answer = self._race(ask, math.inf if seconds is None else seconds)
         if answer is None:
-            spent = int(self._search.nodes)
-            budget = f"{limit:,} nodes" if spent >= limit else f"{seconds} seconds"
+            is_spent = any(search.nodes >= share for search in self._searches)
+            budget = f"{limit:,} nodes" if is_spent else f"{seconds} seconds"
             raise OutOfBudget(
                 f"the budget of {budget} ran out with {game.lines_left} lines left unsolved"
             )
         return answer
 
-    def _interruptibly(self, work: Callable[[], Answer], seconds: float | None) -> Answer:
-        """Kernels hear no clock or signal, so this thread listens while another works."""
-        with ThreadPoolExecutor(1) as pool:
+    def _race(self, ask: Callable[[Search], Answer | None], seconds: float) -> Answer | None:
+        """Every thread answers the whole question, and they share the work through the table.
+
+        Kernels hear no clock or signal, so this thread listens while the others work.
+        """
+
+        def run(search: Search) -> Answer | None:
+            answer = ask(search)
+            self._stop()
+            return answer
+
+        for search in self._searches:
+            search.partners = len(self._searches) - 1
+        with ThreadPoolExecutor(len(self._searches)) as pool:
             try:
-                future = wait_for(pool.submit(work), math.inf if seconds is None else seconds)
+                runs = [pool.submit(run, search) for search in self._searches]
+                wait_for(runs[0], seconds)
             finally:
-                self._search.limit = 0
-            return future.result()
+                self._stop()
+        return next((run.result() for run in runs if run.result() is not None), None)
+
+    def _stop(self) -> None:
+        for search in self._searches:
+            search.limit = search.partners = 0
+
+    def _nodes(self) -> int:
+        return sum(int(search.nodes) for search in self._searches)
 
 
 def solve(

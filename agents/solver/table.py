@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from dab_env._internal.intrinsics import prefetch_element
-from dab_env._internal.jit import Array, inlined, int64
+from dab_env._internal.jit import Array, inlined, int64, kernel
 from dab_env.errors import SettingError
 
 WAYS = 4
 MAX_MEGABYTES = 16_384
 _UNKNOWN = 128  # bounds are stored as their distance from this, so that zeros say nothing
+_MOST_EFFORT = 31
 _CHECK_SHIFT = np.uint64(21)  # below it: 8 bits of lower bound, 8 of upper bound, 5 of effort
 
 
@@ -43,24 +44,40 @@ def prefetch(table: Array, key: Any) -> None:
 def look_up(table: Array, key: Any) -> tuple[int, int]:
     """The known lower and upper bounds of a position's value."""
     bucket = _bucket(table, key)
-    found = np.uint64(0)
-    for way in range(WAYS):
-        entry = table[bucket + np.uint64(way)]
-        found = entry if (entry ^ key) >> _CHECK_SHIFT == 0 else found
-    bounds = int64(found)
+    check = key >> _CHECK_SHIFT << _CHECK_SHIFT
+    nearest = table[bucket] ^ check  # Only the key's own entry is left with no high bits.
+    for way in range(1, WAYS):
+        nearest = min(nearest, table[bucket + np.uint64(way)] ^ check)
+    bounds = int64(nearest) * (nearest >> _CHECK_SHIFT == 0)
     return int(bounds & 255) - _UNKNOWN, _UNKNOWN - int(bounds >> 8 & 255)
 
 
-@inlined
+@kernel
 def store(table: Array, key: Any, lower: int, upper: int, effort: int) -> None:
     """Records bounds in the key's own entry, or else in the one that was cheapest to find."""
     bucket = _bucket(table, key)
-    target, least = bucket, 32
+    target, least = bucket, _MOST_EFFORT + 1
     for way in range(WAYS):
         place = bucket + np.uint64(way)
         entry = table[place]
-        cost = -1 if (entry ^ key) >> _CHECK_SHIFT == 0 else int64(entry) >> 16 & 31
+        cost = -1 if (entry ^ key) >> _CHECK_SHIFT == 0 else int64(entry) >> 16 & _MOST_EFFORT
         target = place if cost < least else target
         least = min(cost, least)
-    fields = lower + _UNKNOWN | _UNKNOWN - max(upper, 2 - _UNKNOWN) << 8 | min(effort, 31) << 16
+    fields = (
+        lower + _UNKNOWN
+        | _UNKNOWN - max(upper, 2 - _UNKNOWN) << 8
+        | min(effort, _MOST_EFFORT) << 16
+    )
     table[target] = key >> _CHECK_SHIFT << _CHECK_SHIFT | np.uint64(fields)
+
+
+@inlined
+def mark_busy(table: Array, key: Any, busy: bool) -> None:
+    """Tells other threads that a position is being searched, by an entry under another key."""
+    store(table, ~key, -_UNKNOWN * (not busy), int64(_UNKNOWN), _MOST_EFFORT * busy)
+
+
+@inlined
+def is_busy(table: Array, key: Any) -> bool:
+    """Whether some thread is searching a position."""
+    return look_up(table, ~key)[0] == 0

@@ -53,6 +53,42 @@ def test_mirror_images_have_mirrored_answers():
         assert image[:2] == (solution.value, sorted(mirror[solution.best_moves]))
 
 
+@pytest.mark.parametrize(
+    ("size", "moves"),
+    [
+        ((2, 3), []),
+        ((3, 2), [0]),
+        ((1, 5), []),
+        (3, [0, 2, 9, 11]),
+        (3, [1, 10, 16, 19]),
+        (3, [0, 12]),
+    ],
+)
+def test_a_symmetric_position_is_worth_what_its_successors_say(size, moves):
+    """Its search turns each graph to meet its mirror images, and most later searches do not."""
+    game, solver = Game(size, moves=moves), Solver(1)
+    value = solver.solve(game, moves=False).value
+    assert value == max(Solver(1).line_values(game).values())
+    for seed in range(20):  # Whatever it left in the table must be true of any other position.
+        later = position(game.size, 11, seed)
+        assert solver.line_values(later) == line_values(later)
+
+
+def test_symmetry_more_than_halves_the_search_of_an_empty_board():
+    assert solve(Game(3), moves=False).nodes < 50_000
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+def test_threads_give_the_same_answers_and_heed_the_budget(threads):
+    solver = Solver(4, threads)
+    for game in (Game(3), position((5, 5), 37, seed=2)):
+        assert solver.solve(game)[:2] == solve(game)[:2]
+    for budget in ({"nodes": 100_000}, {"seconds": 0.05}):
+        with pytest.raises(OutOfBudget, match=next(iter(budget))):
+            solver.wins(Game(5), **budget)
+    assert solver.solve(Game((2, 4))).value == 2
+
+
 def test_the_longest_chains_fit_the_tables_bounds():
     # Boxes 0 to 119 of a 12×12 board form one winding chain; the last two rows are finished.
     board = Game(12)
@@ -119,6 +155,7 @@ def test_batched_line_values_are_each_games_own():
         (lambda: solve(Game(2), nodes=-1), "nodes"),
         (lambda: solve(Game(2), seconds=float("nan")), "seconds"),
         (lambda: Solver(0), "table"),
+        (lambda: Solver(threads=0), "threads"),
     ],
 )
 def test_bad_questions_name_the_cause(question, cause):
