@@ -1,13 +1,15 @@
-"""Tournament speed and memory on 5×5, beside a plain loop over single games."""
+"""Tournament speed and memory on 5×5, beside a plain loop, and what batches give a network."""
 
 import resource
 import sys
 import time
+from typing import Any
 
 from measure import peak_megabytes_of, print_table, rate
 
 from dab_agents import make_agent
-from dab_env import Game
+from dab_arena import evaluate
+from dab_env import Batch, Game
 
 RUNS = [
     ("easy", "medium", 100_000, 1),
@@ -46,6 +48,29 @@ def row(first: str, second: str, games: int, jobs: int) -> list[str]:
     return [f"{first}, {second}", f"{games:,}", str(jobs), *figures, f"{looped:,.0f}"]
 
 
+def small_network() -> Any:
+    from dab_agents.ppo import TorchAgent
+    from dab_agents.ppo.planes.baselines import MLP
+
+    return TorchAgent(MLP(Batch(1).observe().shape[1:], Game().line_count, 2))
+
+
+class OneAtATime:
+    def __init__(self, agent: Any) -> None:
+        self.choose = agent.choose
+
+
+def batching_rows() -> list[list[str]]:
+    agent = small_network()
+    singly = rate(lambda: evaluate(OneAtATime(agent), games=100).games)
+    batched = rate(lambda: evaluate(agent, games=4000).games)
+    return [
+        ["one game at a time", f"{singly:,.0f}", ""],
+        ["in batches", f"{batched:,.0f}", f"{batched / singly:.0f}×"],
+    ]
+
+
 if __name__ == "__main__":
     header = ["Agents", "Games", "Jobs", "Seconds", "CPU seconds", "Peak MB", "Games a second"]
     print_table([*header, "The same, looping over `choose`"], (row(*run) for run in RUNS))
+    print_table(["An MLP against Medium, asked", "Games a CPU second", "Ratio"], batching_rows())

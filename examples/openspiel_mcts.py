@@ -18,6 +18,8 @@ class MCTS:
         self.simulations = simulations
 
     def choose(self, game):
+        if game.start:
+            raise ValueError("this example replays games from the empty board: give no start")
         rules = pyspiel.load_game("dots_and_boxes", {"num_rows": game.rows, "num_cols": game.cols})
         state = rules.new_initial_state()
         for line in game.moves:

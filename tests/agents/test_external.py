@@ -2,6 +2,7 @@ import io
 import pickle
 import random
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -97,6 +98,13 @@ def test_a_time_limit_goes_only_to_agents_that_have_set_none():
 def test_a_command_keeps_its_own_options():
     name = parse_name("engine:dab engine expert:nodes=9,threads=2,seconds=3")
     assert name.arguments == {"command": "dab engine expert:nodes=9,threads=2", "seconds": 3}
+
+
+def test_an_engine_is_started_by_the_name_that_the_path_gives(monkeypatch):
+    shell = shutil.which("sh")
+    monkeypatch.setattr(shutil, "which", lambda name: shell)  # as Windows finds NAME.cmd
+    with make_agent("engine:by-another-name -c 'read _; echo 3'") as engine:
+        assert engine.choose(Game(3)) == 3
 
 
 def test_an_engine_plays_a_whole_game():

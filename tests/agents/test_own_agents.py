@@ -9,6 +9,7 @@ from outsiders import First, FirstInBatches, FirstSubclass, Fussy, OneAtATime, p
 
 from dab_agents import Agent, make_agent
 from dab_agents.external import Forfeit
+from dab_agents.external.subprocess_agent import SubprocessAgent
 from dab_agents.names import runs_code
 from dab_arena import run_tournament
 from dab_env import Batch, Game, SettingError
@@ -152,3 +153,13 @@ def test_names_that_run_code_are_known():
 def test_an_agent_has_time_to_close(tmp_path):
     run_tournament([f"{python_agent('Saving')},path={tmp_path}/saved", "easy"], size=1, games=2)
     assert (tmp_path / "saved").exists()
+
+
+@pytest.mark.slow
+def test_an_agent_that_is_killed_while_it_closes_is_named(tmp_path):
+    agent = SubprocessAgent(
+        (1, 1), 2, python_agent("Saving")[3:], options={"path": f"{tmp_path}/saved"}
+    )
+    agent._loading_seconds = 0.01
+    with pytest.warns(UserWarning, match="Saving was killed"):
+        agent.close()

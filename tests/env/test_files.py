@@ -1,10 +1,12 @@
 import errno
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from dab_env import SettingError
+from dab_env._internal.escaping import shell_command
 from dab_env.files import atomic_file, check_writable, write_atomically
 
 
@@ -68,3 +70,32 @@ def test_a_redirected_standard_stream_keeps_its_other_output(capfd, stream):
     write_atomically(f"/dev/{stream}", "middle\n")
     print("after", file=getattr(sys, stream))
     assert "".join(capfd.readouterr()) == "before\nmiddle\nafter\n"
+
+
+def test_a_replacement_waits_for_a_reader_that_blocks_it_as_on_windows(tmp_path, monkeypatch):
+    refusals, replace = [PermissionError(13, "in use")] * 2, os.replace
+
+    def replace_when_free(*paths):
+        if refusals:
+            raise refusals.pop()
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", replace_when_free)
+    monkeypatch.setattr("dab_env._internal.files._PAUSES", (0, 0))
+    write_atomically(tmp_path / "saved", "new")
+    refusals += [PermissionError(13, "in use")] * 3
+    with pytest.raises(PermissionError):
+        write_atomically(tmp_path / "saved", "newer")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("system", "expected"),
+    [
+        ("posix", r"dab 'C:\runs\a' 'my run\' 'a&b,c' ''"),
+        ("nt", r'dab C:\runs\a "my run\\" "a&b,c" ""'),
+    ],
+)
+def test_a_command_is_quoted_for_the_systems_shell(system, expected, monkeypatch):
+    monkeypatch.setattr("dab_env._internal.escaping.os", SimpleNamespace(name=system))
+    assert shell_command(["dab", r"C:\runs\a", "my run\\", "a&b,c", ""]) == expected

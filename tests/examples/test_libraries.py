@@ -1,11 +1,14 @@
 """The examples for other libraries, and the environments inside those libraries' own adapters."""
 
+import contextlib
+import functools
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -39,12 +42,27 @@ def test_maskable_ppo_trains_and_enters_a_tournament(tmp_path):
     assert model.read_bytes() == saved
 
 
-@pytest.mark.parametrize("example", ["tianshou_dqn.py", "torchrl_ppo.py"])
-def test_an_example_trains_without_an_illegal_move(example, tmp_path):
-    pytest.importorskip(example.partition("_")[0])
+@pytest.mark.parametrize(
+    ("example", "library"),
+    [("tianshou_dqn.py", "tianshou"), ("torchrl_ppo.py", "torchrl"), ("rllib_ppo.py", "ray")],
+)
+def test_an_example_trains_without_an_illegal_move(example, library, tmp_path):
+    pytest.importorskip(library)
     result = run_example(example, "--steps", "2048", folder=tmp_path)
     assert result.returncode == 0, result.stderr
     assert re.search(r"Won \d+% of [1-9]\d* games against Medium", result.stdout)
+
+
+def test_stable_baselines_changes_the_opponents_in_other_processes():
+    vec_env = pytest.importorskip("stable_baselines3.common.vec_env")
+    make = functools.partial(gymnasium.make, "dab_agents:DotsAndBoxes-v0", size=2, seat=1)
+    with contextlib.closing(vec_env.SubprocVecEnv([make], "spawn")) as envs:
+        envs.env_method("set_opponents", {"easy": 0, "random": 1})
+        envs.reset()
+        assert envs.reset_infos[0]["opponents"].tolist() == [1]
+        envs.set_attr("opponents", ["hard"])
+        envs.reset()
+        assert envs.reset_infos[0]["opponents"].tolist() == [0]
 
 
 def test_tianshou_plays_the_aec_environment():
