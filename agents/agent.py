@@ -133,11 +133,16 @@ def batched_call(choose_batch: Callable[..., Any]) -> Callable[[Batch, Array], A
     """`choose_batch` as a function of a whole batch and its seeds, whichever of them it takes."""
     if getattr(choose_batch, "__func__", None) is Agent.choose_batch:
         return lambda batch, seeds: choose_batch(batch, None, seeds)
-    _, *others = [*inspect.signature(choose_batch).parameters] or [""]
+    parameters = inspect.signature(choose_batch).parameters
+    kinds = {each.kind for each in parameters.values()}
+    takes_any = inspect.Parameter.VAR_KEYWORD in kinds
 
     def call(batch: Batch, seeds: Array) -> Any:
         offered = {"games": np.arange(len(batch)), "seeds": seeds}
-        return choose_batch(batch, **{name: offered[name] for name in others if name in offered})
+        if inspect.Parameter.VAR_POSITIONAL in kinds:
+            return choose_batch(batch, *offered.values())
+        wanted = [name for name in offered if takes_any or name in list(parameters)[1:]]
+        return choose_batch(batch, **{name: offered[name] for name in wanted})
 
     return call
 

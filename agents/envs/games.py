@@ -151,6 +151,25 @@ class LearnerGames:
         self.is_ready = True
 
 
+class HasOpponents:
+    """How both environments let their opponents be changed."""
+
+    _games: LearnerGames
+
+    @property
+    def opponents(self) -> OpponentChoice:
+        """The first game's next opponents, as they were given. Assigning calls `set_opponents`."""
+        return self._games.opponents.given[0]
+
+    @opponents.setter
+    def opponents(self, opponents: OpponentChoice) -> None:
+        self.set_opponents(opponents)
+
+    def set_opponents(self, opponents: OpponentChoice) -> None:
+        """Changes the opponents, from each game's next start. The number of players stays."""
+        self._games.opponents.set(opponents, range(len(self._games.batch)))
+
+
 def _opening_range(opening: int | tuple[int, int], lines: int) -> tuple[int, int]:
     is_range = isinstance(opening, tuple | list) and len(opening) == 2
     fewest, most = opening if is_range else (opening, opening)  # type: ignore[misc]

@@ -7,8 +7,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
 
-from dab_agents.envs.games import LearnerGames
-from dab_agents.envs.opponents import OpponentChoice
+from dab_agents.envs.games import HasOpponents, LearnerGames
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import draw_seeds
 from dab_env.episodes import RENDER_FPS, RENDER_MODES
@@ -19,7 +18,7 @@ from dab_env.notation import parse_line
 _THE_GAME = np.array([True])
 
 
-class DotsAndBoxesEnv(gymnasium.Env[Array, Any]):
+class DotsAndBoxesEnv(HasOpponents, gymnasium.Env[Array, Any]):
     """A step draws one line, and then the opponents play until the learner is to move again.
 
     It takes the arguments of `dab_env.raw_env`, and:
@@ -46,15 +45,6 @@ class DotsAndBoxesEnv(gymnasium.Env[Array, Any]):
         return self._games.batch.game(0)
 
     @property
-    def opponents(self) -> OpponentChoice:
-        """The opponents of the next game, as they were given. Assigning calls `set_opponents`."""
-        return self._games.opponents.given[0]
-
-    @opponents.setter
-    def opponents(self, opponents: OpponentChoice) -> None:
-        self.set_opponents(opponents)
-
-    @property
     def np_random(self) -> np.random.Generator:
         """Assigning a generator seeds the games that follow."""
         return super().np_random
@@ -62,10 +52,6 @@ class DotsAndBoxesEnv(gymnasium.Env[Array, Any]):
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
         self._np_random, self._np_random_seed, self._is_seeded = generator, -1, False
-
-    def set_opponents(self, opponents: OpponentChoice) -> None:
-        """Changes the opponents, from the next game on. The number of players stays."""
-        self._games.opponents.set(opponents, [0])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

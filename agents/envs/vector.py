@@ -10,8 +10,7 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from dab_agents.envs.games import LearnerGames
-from dab_agents.envs.opponents import OpponentChoice
+from dab_agents.envs.games import HasOpponents, LearnerGames
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import draw_seeds
 from dab_env.batch import MAX_GAMES
@@ -24,7 +23,7 @@ _RENDER_MODES = ("ansi", "rgb_array")
 _NO_STEP_LIMIT = -1  # as gymnasium.make has it
 
 
-class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
+class DotsAndBoxesVectorEnv(HasOpponents, VectorEnv[Array, Array, Array]):
     """`num_envs` games, which go exactly as a `SyncVectorEnv` of `DotsAndBoxesEnv` would play them.
 
     It takes that environment's arguments, and Gymnasium's `autoreset_mode` and `max_episode_steps`.
@@ -71,15 +70,6 @@ class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
         return self._games.batch.game(index)
 
     @property
-    def opponents(self) -> OpponentChoice:
-        """The first game's next opponents, as they were given. Assigning calls `set_opponents`."""
-        return self._games.opponents.given[0]
-
-    @opponents.setter
-    def opponents(self, opponents: OpponentChoice) -> None:
-        self.set_opponents(opponents)
-
-    @property
     def np_random(self) -> np.random.Generator:
         """Assigning a generator seeds the games that follow."""
         return super().np_random
@@ -88,10 +78,6 @@ class DotsAndBoxesVectorEnv(VectorEnv[Array, Array, Array]):
     def np_random(self, generator: np.random.Generator) -> None:
         self._np_random, self._np_random_seed = generator, -1
         self._seed_from([generator] * self.num_envs)
-
-    def set_opponents(self, opponents: OpponentChoice) -> None:
-        """Changes the opponents of every game, each from its next start."""
-        self._games.opponents.set(opponents, range(self.num_envs))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """For each game, what the single environment's method or attribute would give."""

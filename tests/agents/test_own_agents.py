@@ -10,6 +10,7 @@ from outsiders import First, FirstInBatches, FirstSubclass, Fussy, OneAtATime, p
 from dab_agents import Agent, make_agent
 from dab_agents.external import Forfeit
 from dab_agents.external.subprocess_agent import SubprocessAgent
+from dab_agents.heuristic.simple import Random
 from dab_agents.names import runs_code
 from dab_arena import run_tournament
 from dab_env import Batch, Game, SettingError
@@ -42,6 +43,19 @@ def test_any_one_method_is_enough(kind):
     assert batch.lines_left.tolist() == [12, 11, 10, 9]
     if issubclass(kind, Agent):
         assert kind().choose(games[2]) == 2
+
+
+def test_an_override_that_passes_everything_on_keeps_its_seeds():
+    class ByPlace(Random):
+        def choose_batch(self, *arguments):
+            return super().choose_batch(*arguments)
+
+    class ByName(Random):
+        def choose_batch(self, batch, **keywords):
+            return super().choose_batch(batch, **keywords)
+
+    agents = map(make_agent, [Random(), ByPlace(), ByName()])
+    assert len({agent.choose_batch(Batch(8), seeds=range(8)).tobytes() for agent in agents}) == 1
 
 
 def test_a_subclass_with_choose_alone_takes_batches_and_one_with_nothing_is_refused():
