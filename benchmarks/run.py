@@ -11,7 +11,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 HELPERS = {"measure", "run"}
-LONG = {"ablation", "expert", "networks"}
+LONG = {"ablation", "expert", "literature", "networks", "perfect_play"}
 """Run only when they are named."""
 
 

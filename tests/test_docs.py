@@ -11,7 +11,14 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/own-idea.md", "docs/tournaments.md", "docs/own-agent.md"]
+    "page",
+    [
+        "README.md",
+        "docs/own-idea.md",
+        "docs/tournaments.md",
+        "docs/own-agent.md",
+        "docs/perfect-play.md",
+    ],
 )
 def test_a_pages_python_runs_from_top_to_bottom(page, tmp_path):
     text = (ROOT / page).read_text(encoding="utf-8")

@@ -19,6 +19,7 @@ from dab_arena.exact.positions import (
     CAPTURES,
     batch_after,
     check_two_players,
+    depths,
     line_effects,
     phases,
 )
@@ -38,8 +39,9 @@ VERSION = 1
 MAX_POSITIONS = 100_000_000
 MAX_JOBS = 256
 
-# Depths are lines left less the board's boxes.
+# A depth is lines left less boxes left. For the settings, every box counts as left.
 _USUAL_DEPTH, _DEEPEST = 7, 16
+_QUICK_DEPTH = 12
 _USUAL_MOST_LINES, _MOST_LINES = 64, 80
 _WHOLE_GAME_LINES = 24
 _CHUNK = 1024
@@ -185,11 +187,13 @@ class _Worker:
     def _sample(self, rng: np.random.Generator, count: int) -> tuple[Batch, Array]:
         """Positions in a random order, and the number of the game that each came from."""
         size, most = self._settings.size, self._settings.most_lines_left
-        # At most a quarter of a game's positions, which leaves plenty that are not in the exam.
+        # At most a quarter of a game's positions, so plenty remain once some are ruled out.
         games = self._sampler.play(-(-count // np.clip(most // 4, 1, _POSITIONS_A_GAME)), rng)
         masks = games.masks(most)
         weights = np.where((line_effects(size, masks) == CAPTURES).any(axis=-1), _CAPTURE_WEIGHT, 1)
         weights[suite.masks_in_exam(size, masks)] = 0
+        # With many boxes gone early, a position can be far harder than its lines left suggest.
+        weights[depths(size, masks) > max(most - size[0] * size[1], _QUICK_DEPTH)] = 0
         picked, plies = np.divmod(weighted_order(weights.ravel(), rng)[:count], most)
         return batch_after(size, games.moves[picked], line_count(*size) - most + plies), picked
 

@@ -66,6 +66,11 @@ def test_the_exams_positions_are_left_out(lines_left, tmp_path):
         assert ((moves == moves.max(axis=0)) | (moves < 0)).all()
 
 
+def test_careless_games_on_a_large_board_give_no_position_out_of_reach(tmp_path):
+    games = games_of(dataset(tmp_path / "a.npz", size=7, positions=300))
+    assert max(game.lines_left - game.owners.count(None) for game in games) <= 12
+
+
 @pytest.mark.slow
 def test_positions_that_outlast_the_first_budget_are_still_solved(tmp_path):
     data = dataset(tmp_path / "a.npz", size=5, positions=40, lines_left=39, seed=3)
