@@ -27,8 +27,8 @@ class Flags:
     """The picture: .png, .svg or .pdf."""
     metric: str = "eval/win_rate"
     """Any column of metrics.csv."""
-    x: Axis = "steps"
-    """What the horizontal axis counts."""
+    x: Annotated[Axis, tyro.conf.arg(metavar="AXIS")] = "steps"
+    """What the horizontal axis counts: steps, minutes or cpu-minutes."""
 
 
 def main(arguments: Sequence[str]) -> None:
