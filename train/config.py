@@ -248,8 +248,9 @@ def split_opponents(
     given: list[Any] = [opponents]
     if is_many:
         given = list(opponents.items() if isinstance(opponents, Mapping) else cast(Any, opponents))
-    if given and all(isinstance(each, tuple) and len(each) == 2 for each in given):
-        given, weights = map(list, zip(*given, strict=True))
+    pairs = [each if isinstance(each, tuple) and len(each) == 2 else (each, 1) for each in given]
+    if any(isinstance(each, tuple) for each in given):
+        given, weights = map(list, zip(*pairs, strict=True))
     pool = tuple({each if isinstance(each, str) else id(each): each for each in given}.values())
     if not isinstance(weights, Sequence) or len(weights) not in (0, len(pool)):
         raise SettingError(f"give one weight for each of the {len(pool)} opponents, or none")

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import signal
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -31,8 +32,13 @@ from dab_train.runs.interrupts import Interrupts
 from dab_train.runs.monitor import Callback, Monitor
 from dab_train.runs.progress_bar import ProgressBar
 from dab_train.runs.ranks import Ranks, is_restart, is_under_torchrun, join_ranks
-from dab_train.runs.start import first_state, make_network, network_name_here, with_objects
+from dab_train.runs.start import first_state, make_network, moved_name, with_objects
 from dab_train.runs.state import RunState
+
+_ANNEALED = (
+    "this run has annealed to zero, and a new total raises its learning rate again, which can "
+    "leave it weaker: consider --init with a low --learning-rate"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,12 +116,16 @@ def resume(
         if saved is None:
             raise no_run_error(folder)
         config = with_objects(saved.config, opponents)
-        name = network_name_here(saved) if network is None else name_of(network)
+        name = config.network
+        if network is not None:
+            name = moved_name(name_of(network), Path.cwd(), Path(saved.directory))
         if (name == GRAPH) != (config.network == GRAPH):
             raise SettingError(f"this run trains {config.network}: its network cannot change")
         config = dataclasses.replace(config, device=device or config.device, network=name)
         if minutes is not None or steps is not None:
             config = dataclasses.replace(config, minutes=minutes, steps=steps)
+            if config.schedule == "linear" and saved.progress == 1:
+                warnings.warn(_ANNEALED, stacklevel=4)
         return dataclasses.replace(saved, config=config)
 
     return _run(folder, True, start, quiet, callbacks, raise_on_interrupt)
@@ -142,7 +152,10 @@ def _run(
         torch.set_num_threads(config.learner_threads)
         stack.enter_context(announcing_compilation(bar.say))
         with contextlib.chdir(state.directory if Path(state.directory).is_dir() else "."):
-            network, evaluator = make_network(config), Evaluator(config, stack)
+            network, evaluator = (
+                make_network(config, state.checkpoint().first_seed),
+                Evaluator(config, stack),
+            )
             loop = Loop(state, network, ranks, stack)
 
         # Only now, with every setting known to work, is anything written.
@@ -156,8 +169,8 @@ def _run(
         state = _iterate(loop, state, ranks, monitor, interrupts)
     if interrupts.heard and raise_on_interrupt:
         raise KeyboardInterrupt
-    totals = state.totals
-    return TrainResult(folder, totals.steps, totals.seconds, state.progress == 1, config.network)
+    totals, name = state.totals, moved_name(config.network, Path(state.directory), Path.cwd())
+    return TrainResult(folder, totals.steps, totals.seconds, state.progress == 1, name)
 
 
 def _iterate(

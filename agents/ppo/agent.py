@@ -82,7 +82,7 @@ def _torch_agent(
 ) -> "TorchAgent":
     spec = checkpoint.network
     assert spec
-    if network is None and spec.name not in ("mlp", "resnet"):
+    if not network and spec.name not in ("mlp", "resnet"):
         raise SettingError(
             f"a checkpoint never imports code, so name its network yourself: "
             f"{name},network={spec.name}"
@@ -92,6 +92,7 @@ def _torch_agent(
 
     spec = spec._replace(name=name_of(network or spec.name))
     module = with_tensors(
-        build_module(spec, checkpoint.size, checkpoint.players), checkpoint.tensors
+        build_module(spec, checkpoint.size, checkpoint.players, checkpoint.first_seed),
+        checkpoint.tensors,
     )
     return TorchAgent(module, spec.observation, spec.chain_features, temperature, seed=0)

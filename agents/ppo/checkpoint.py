@@ -39,6 +39,12 @@ class Checkpoint(NamedTuple):
     network: NetworkSpec | None = None
 
     @property
+    def first_seed(self) -> int:
+        """What the network was made with. A module may hold random values that are not saved."""
+        seed = self.history[0].get("seed") if self.history else None
+        return seed if isinstance(seed, int) else 0
+
+    @property
     def weights(self) -> Weights:
         """The tensors as the graph network's kernels take them."""
         if self.network:

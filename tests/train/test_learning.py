@@ -94,7 +94,7 @@ def test_an_exact_value_or_a_cut_ends_the_trace(status, finished):
 def rollout(**settings):
     config = TrainConfig(width=16, rounds=1, opponents=["medium", "past"], **settings)
     state = first_state(config)
-    return Actor(config, make_network(config), [make_agent("medium"), None]).play(
+    return Actor(config, make_network(config, 0), [make_agent("medium"), None]).play(
         RolloutRequest(state.weights, [state.weights], state.pool.shares(), 40, (1,))
     )
 

@@ -11,6 +11,7 @@ from training import AWKWARD, TINY, Awkward, assert_same_weights, at_iteration
 from dab_agents import make_agent
 from dab_agents.ppo import PPOAgent
 from dab_agents.ppo.checkpoint import load_checkpoint
+from dab_agents.ppo.planes.baselines import MLP
 from dab_app.cli import main
 from dab_arena import evaluate
 from dab_env import Batch, Game, SettingError
@@ -19,6 +20,8 @@ from dab_train import resume, train
 from dab_train.selfplay import pool
 
 EXAMPLE = Path(__file__).parents[2] / "examples/my_net.py"
+pytestmark = pytest.mark.filterwarnings("ignore:width and rounds")
+
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
@@ -123,6 +126,9 @@ def test_only_a_name_that_the_user_gives_imports_code(tmp_path, monkeypatch):
     del sys.modules["marking"]
     with pytest.raises(SettingError, match=r"ppo:run,network=py:marking\.py:Net"):
         make_agent("ppo:run")
+    for option in ("network=", "network= ", "network=graph", "network=mlp"):
+        with pytest.raises(SettingError):
+            make_agent(f"ppo:run,{option}")
     with pytest.raises(SettingError, match="add --network"):
         train(dataclasses.replace(TINY, init="run"), "tuned")
     assert not Path("imported").exists()
@@ -140,6 +146,56 @@ def test_relative_paths_still_work_when_a_run_resumes_elsewhere(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     assert make_agent(resume("home/run", steps=600, quiet=True).agent).choose(Game(3)) in range(24)
     assert Path.cwd() == tmp_path
+
+
+def with_extras(extend):
+    """Awkward, with `extend(self)` run as it is made."""
+
+    class Extended(Awkward):
+        def __init__(self, *shapes):
+            super().__init__(*shapes)
+            extend(self)
+
+    return Extended
+
+
+def test_a_loaded_network_is_the_trained_one_whatever_buffers_it_has(tmp_path):
+    def add_buffers(module):
+        module.register_buffer("attention_mask", torch.full((3, 3), -np.inf).triu(1))
+        module.policy.register_buffer("noise", torch.randn(24), persistent=False)
+        module.policy.register_forward_hook(lambda layer, _, logits: logits + layer.noise)
+
+    network, config = with_extras(add_buffers), dataclasses.replace(TINY, steps=600)
+    for name, change in {"first": {}, "tuned": {"seed": 2, "init": tmp_path / "first"}}.items():
+        seen, config = [], dataclasses.replace(config, **change)
+        run = train(config, tmp_path / name, quiet=True, network=network, callbacks=[seen.append])
+        assert (
+            evaluate(run.agent, size=3, games=20).margin
+            == evaluate(seen[-1].agent, size=3, games=20).margin
+        )
+        assert not np.isnan(load_checkpoint(run.folder).tensors["attention_mask"]).any()
+
+
+def test_a_class_that_a_notebook_defines_again_leaves_earlier_runs_alone(tmp_path, monkeypatch):
+    runs = []
+    for number, parent in enumerate([Awkward, MLP]):
+        network = type("Again", (parent,), {"__module__": "__main__"})
+        monkeypatch.setattr(sys.modules["__main__"], "Again", network, raising=False)
+        runs.append(
+            train(
+                dataclasses.replace(TINY, steps=1),
+                tmp_path / str(number),
+                quiet=True,
+                network=network,
+            )
+        )
+    assert all(make_agent(run.agent).choose(Game(3)) in range(24) for run in runs)
+
+
+def hide_a_layer(module):
+    layer = module.hidden = module.policy
+    del module.policy
+    module.policy = lambda hidden: layer(hidden)
 
 
 def faulty(change):
@@ -161,6 +217,11 @@ def faulty(change):
         (faulty(lambda logits, values: (logits, values * np.nan)), "values are not finite"),
         (faulty(lambda logits, values: (logits.detach(), values.detach())), "no gradient"),
         (faulty(lambda logits, values: logits @ values), r"fails on .*test_own_network.py, line"),
+        (with_extras(hide_a_layer), "would not learn"),
+        (
+            with_extras(lambda self: self.register_buffer("half_", torch.ones(1).bfloat16())),
+            "saved",
+        ),
         (torch.nn.ReLU, "observation_shape, lines, players"),
         (lambda *_: 3, "not a torch.nn.Module"),
         (torch.nn.ReLU(), "a class"),

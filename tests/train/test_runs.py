@@ -120,7 +120,8 @@ def test_a_run_of_format_1_still_resumes(tmp_path):
     run = shutil.copytree(RUN_1, tmp_path / "run")
     before = load_run(run)
     assert before.totals.steps > 0 and len(before.replay) and before.optimizer
-    assert resume(run, steps=before.totals.steps + 500, quiet=True).steps > before.totals.steps
+    with pytest.warns(UserWarning, match="learning rate"):
+        assert resume(run, steps=before.totals.steps + 500, quiet=True).steps > before.totals.steps
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_watching_changes_no_weight(run, tmp_path):
 
 
 def test_the_logged_win_rate_is_what_a_tournament_finds_and_the_best_is_kept(run):
-    rates = [row["eval/win_rate"] for row in rows_of(run.folder)[1:] if "eval/win_rate" in row]
+    rates = [row["eval/win_rate"] for row in rows_of(run.folder) if "eval/win_rate" in row]
     assert len(rates) >= 9
     for file, rate in {"policy": rates[-1], "best": max(rates)}.items():
         found = evaluate(
@@ -116,6 +116,8 @@ def test_runs_that_differ_only_in_seed_share_a_curve(run, tmp_path, capsys):
     assert len(band.values) == 2 and band.x[-1] == min(
         rows_of(each)[-1]["steps"] for each in folders[:2]
     )
+    again = shutil.copytree(run.folder, tmp_path / "same seed")
+    assert len(learning_curves([run.folder, again], "eval/win_rate", "steps")) == 2
     plot = ["plot", *map(str, folders), "--out", str(tmp_path / "curves.png")]
     assert main([*plot, "--x", "cpu-minutes"]) == 0
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")

@@ -42,7 +42,7 @@ class PlanesNetwork(Network):
 
     predicts_margins = False
 
-    def __init__(self, config: TrainConfig, spec: NetworkSpec) -> None:
+    def __init__(self, config: TrainConfig, spec: NetworkSpec, seed: int) -> None:
         self._config, self._spec, self._board = config, spec, board_of(*config.board)
         form = config.players, spec.observation, spec.chain_features
         self._observer = Observer(config.board, *form)
@@ -50,7 +50,7 @@ class PlanesNetwork(Network):
         self._line_images = symmetries(config.size)[:count]
         entries = observation_symmetries(config.size, *form)[:count]
         self._turned_entries = entries.reshape(len(entries), -1)
-        self._template = build_module(spec, config.board, config.players, config.seed)
+        self._template = build_module(spec, config.board, config.players, seed)
         self._check()
 
     def first_weights(self) -> Tensors:
@@ -83,7 +83,11 @@ class PlanesNetwork(Network):
         return act
 
     def module(self, weights: Tensors) -> nn.Module:
-        return with_tensors(self._template, weights)
+        module = with_tensors(self._template, weights)
+        for layer in module.modules():
+            if isinstance(layer, nn.RNNBase):  # cuDNN has no backward pass for evaluation mode
+                layer.dropout, layer.training = 0, True
+        return module
 
     def hidden_matrices(self, module: nn.Module) -> dict[str, tuple[int, ...]]:
         embeddings = {
@@ -135,7 +139,9 @@ class PlanesNetwork(Network):
 
     def _check(self) -> None:
         """Tries the module on real positions, so that its faults are named before training."""
-        name, module, count = self._spec.name, self.module(self.first_weights()), _TRIAL_POSITIONS
+        name, count = self._spec.name, _TRIAL_POSITIONS
+        with as_setting_error(f"{name} cannot be saved and copied"):
+            module = self.module(self.first_weights())
         batch = Batch(count, self._config.size, self._config.players)
         lengths = np.linspace(0, batch.line_count // 2, count).astype(np.int64)
         draw_safe_lines(batch, lengths, draw_seeds(np.random.default_rng(0), count))
@@ -148,6 +154,15 @@ class PlanesNetwork(Network):
             _check_outputs(name, found, (rows, batch.line_count), (rows, batch.players))
         with as_setting_error(f"{name} has no gradient"):
             (outputs[0].sum() + outputs[1].sum()).backward()
+        if any(each.grad is not None for each in self._template.parameters()):
+            raise SettingError(
+                f"copy.deepcopy leaves {name} sharing layers with the original, so they would not "
+                "learn: call them from methods, with no lambda, closure or scripted layer"
+            )
+        if any(each.grad is not None and each.grad.is_sparse for each in module.parameters()):
+            raise SettingError(
+                f"{name} has sparse gradients: make its embeddings with sparse=False"
+            )
         if not torch.allclose(outputs[0][:1], alone[0], rtol=1e-3, atol=1e-3):
             warnings.warn(
                 f"{name}'s logits are random, or depend on the rest of the batch, even in "

@@ -47,7 +47,7 @@ def averaged(config: TrainConfig, average: Tensors, weights: Tensors, iterations
     share = (RECENCY + 1) / (RECENCY + 1 + iterations)
     return {
         name: np.asarray(average[name] + share * (each - average[name]), each.dtype)
-        if each.dtype.kind == "f"
+        if each.dtype.kind == "f" and np.isfinite(each).all()  # not a count, nor a mask of -inf
         else each
         for name, each in weights.items()
     }

@@ -86,7 +86,7 @@ class Snapshots:
         if win_rate is not None and win_rate >= self._best:
             save_checkpoint(self._best_file, checkpoint)
             self._best = win_rate
-        if limit := state.config.keep_snapshots:
+        if (limit := state.config.keep_snapshots) and state.totals.steps:
             save_checkpoint(self._folder / f"step-{state.totals.steps:012}.safetensors", checkpoint)
             files = self._files()
             while len(files) > limit:

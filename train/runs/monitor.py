@@ -63,6 +63,7 @@ class Monitor:
         self._evaluation = evaluator.measure(agent)
         if not self._steps:
             self._log.add(_totals(state) | self._evaluation)
+        self._snapshots.keep(state, self._evaluation.get("eval/win_rate"))
 
     def follow(self, state: RunState, metrics: Row) -> bool:
         """Returns whether a callback has stopped the run."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -34,14 +35,17 @@ class Curve(NamedTuple):
 
 def learning_curves(folders: Sequence[Path], metric: str, axis: Axis) -> list[Curve]:
     """One curve for each configuration, as far as all its runs have come."""
-    groups: dict[TrainConfig, dict[Path, Array]] = {}
-    for folder in folders:
-        points = _points(folder, metric, axis)
-        config = dataclasses.replace(TrainConfig(**read_settings(folder)), seed=0)
-        groups.setdefault(config, {})[folder] = points
-    varying = {name for config in groups for name in config.differences(next(iter(groups)))}
+    groups: dict[tuple[TrainConfig, int], dict[Path, Array]] = {}
+    seen = Counter[TrainConfig]()
+    for folder in dict.fromkeys(folders):
+        points, config = _points(folder, metric, axis), TrainConfig(**read_settings(folder))
+        # A seed that comes again means that something else has changed, such as the code.
+        groups.setdefault((dataclasses.replace(config, seed=0), seen[config]), {})[folder] = points
+        seen[config] += 1
+    configs = [config for config, _ in groups]
+    varying = {name for config in configs for name in config.differences(configs[0])}
     curves = []
-    for config, runs in groups.items():
+    for config, runs in zip(configs, groups.values(), strict=True):
         start, end = max(x[0] for x, _ in runs.values()), min(x[-1] for x, _ in runs.values())
         x = np.linspace(start, end, _POINTS) if len(runs) > 1 else next(iter(runs.values()))[0]
         settings = ", ".join(f"{name}={config.to_dict()[name]}" for name in sorted(varying))

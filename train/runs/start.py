@@ -1,6 +1,7 @@
 """The state that a run starts from: new weights, a checkpoint's, or its own last save."""
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,16 +17,18 @@ from dab_train.networks.planes import PlanesNetwork
 from dab_train.runs.state import RunState
 
 
-def make_network(config: TrainConfig) -> Network:
-    """The configuration's network, checked."""
+def make_network(config: TrainConfig, seed: int) -> Network:
+    """The configuration's network, checked. `seed` is the one that it was first made with."""
     spec = config.network_spec
-    return GraphNetwork(config) if spec is None else PlanesNetwork(config, spec)
+    return GraphNetwork(config) if spec is None else PlanesNetwork(config, spec, seed)
 
 
 def first_state(config: TrainConfig) -> RunState:
     """A run that has not begun. With `init`, that checkpoint decides the network's shape."""
     if config.init is None:
-        return RunState.first(config, make_network(config).first_weights(), [])
+        if config.network != GRAPH and {"width", "rounds"} & set(config.differences(TrainConfig())):
+            warnings.warn(f"width and rounds are ignored by {config.network}", stacklevel=3)
+        return RunState.first(config, make_network(config, config.seed).first_weights(), [])
     path = shipped_path(config.board, config.players) if config.init == "ppo" else config.init
     start = load_checkpoint(path)
     if start.network is None:
@@ -37,6 +40,11 @@ def first_state(config: TrainConfig) -> RunState:
         name, observation, chain_features = start.network
         if config.network == GRAPH and name not in ("mlp", "resnet"):
             raise SettingError(f"a checkpoint never imports code: add --network {name}")
+        if config.chain_features > chain_features or config.observation not in (
+            "planes",
+            observation,
+        ):
+            raise SettingError(f"{config.init} keeps the observation that it has: leave that out")
         name = name if config.network == GRAPH else config.network
         config = dataclasses.replace(
             config, network=name, observation=observation, chain_features=chain_features
@@ -57,10 +65,9 @@ def with_objects(config: TrainConfig, objects: Sequence[Player]) -> TrainConfig:
     return dataclasses.replace(config, opponents=pool)
 
 
-def network_name_here(state: RunState) -> str:
-    """The run's network, by a name that also works outside the folder where the run began."""
-    name, home = state.config.network, Path(state.directory)
-    file, _, attribute = name.removeprefix("py:").rpartition(":")
-    if file.endswith(".py") and (home / file).exists() and home.resolve() != Path.cwd().resolve():
-        return f"py:{home / file}:{attribute}"
-    return name
+def moved_name(network: str, old: Path, new: Path) -> str:
+    """A network's name in the folder `new`, given its name in the folder `old`."""
+    file, _, attribute = network.removeprefix("py:").rpartition(":")
+    if file.endswith(".py") and (old / file).exists() and old.resolve() != new.resolve():
+        return f"py:{old / file}:{attribute}"
+    return network

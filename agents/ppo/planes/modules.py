@@ -34,18 +34,17 @@ def name_of(network: NetworkClass | str) -> str:
             return name
     target = f"{network.__module__}:{getattr(network, '__qualname__', type(network).__name__)}"
     try:
-        if load_object(target) is network:
+        if network.__module__ != "__main__" and load_object(target) is network:
             return f"py:{target}"
     except SettingError:
         pass  # It is a lambda, or was defined in a function.
-    name = f"py:{target}#{id(network):x}"
+    # A notebook can define a class again, and earlier runs must keep theirs.
+    name = f"py:{target}#{len(_classes)}" if f"py:{target}" in _classes else f"py:{target}"
     _classes[name] = network
     return name
 
 
-def build_module(
-    spec: NetworkSpec, size: tuple[int, int], players: int, seed: int = 0
-) -> nn.Module:
+def build_module(spec: NetworkSpec, size: tuple[int, int], players: int, seed: int) -> nn.Module:
     """A new network in evaluation mode. Only a `py:` name imports anything."""
     if spec.name not in _classes and not spec.name.startswith("py:"):
         raise SettingError(f"unknown network {spec.name!r}: give mlp, resnet or py:FILE.py:CLASS")
