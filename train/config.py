@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal, TypeAlias, cast, get_args
@@ -10,6 +9,7 @@ from typing import Any, Literal, TypeAlias, cast, get_args
 from dab_agents.names import Player, display_name
 from dab_agents.ppo.checkpoint import NetworkSpec
 from dab_agents.ppo.graph.weights import shapes
+from dab_env._internal.escaping import shell_command
 from dab_env.errors import SettingError, one_of, whole_number
 from dab_env.geometry import check_players, parse_size
 from dab_env.observations import Form
@@ -217,7 +217,7 @@ class TrainConfig:
                 words.append(f"--{flag}" if value else f"--no-{flag}")
             else:
                 words += [f"--{flag}", *map(str, value if isinstance(value, tuple) else [value])]
-        return shlex.join(words)
+        return shell_command(words)
 
     def differences(self, other: "TrainConfig", always: tuple[str, ...] = ()) -> dict[str, Any]:
         """The settings that are not as in `other`."""

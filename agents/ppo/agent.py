@@ -65,7 +65,8 @@ class PPOAgent(Agent):
         probs = np.zeros((len(batch), batch.line_count))
         values = np.take_along_axis(batch.win_shares(), seats, 1)
         games = np.flatnonzero(~batch.over)
-        probs[games], values[games] = self._player._predict(batch, games)
+        with self._lock:
+            probs[games], values[games] = self._player._predict(batch, games)
         return probs, values
 
     def policy(self, game: Game) -> dict[int, float]:
