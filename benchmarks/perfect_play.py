@@ -6,7 +6,7 @@ from measure import print_table
 
 from dab_arena import exam, exploitability
 
-AGENTS = ["random", "easy", "medium", "hard", "ppo", "exact:lines=24", "expert"]
+AGENTS = ["random", "easy", "medium", "hard", "ppo", "exact:lines=24", "expert:nodes=20000"]
 
 
 def optimal(agent, size):

@@ -37,7 +37,7 @@ class Candidate:
         while len(group := games[: self._group]):
             games, start = games[len(group) :], time.perf_counter()
             forfeits: list[Forfeited] = []
-            lines = self._referee._lines(0, batch, group, seeds[group], forfeits)
+            lines = self._referee.lines(0, batch, group, seeds[group], forfeits)
             self._resize_group(len(group), time.perf_counter() - start)
             self.asked += len(group)
             self._on_asked()

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from dab_arena.tournaments.play.mistakes import _MIDDLE_SAFE_LINES
+from dab_arena.tournaments.play.mistakes import MIDDLE_SAFE_LINES
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch
 from dab_env.errors import SettingError
@@ -48,7 +48,7 @@ def line_effects(size: tuple[int, int], masks: Array) -> Array:
 def phases(size: tuple[int, int], masks: Array) -> Array:
     """Each position's place in a tournament's PHASES."""
     safe = (line_effects(size, masks) == SAFE).sum(axis=-1)
-    places: Array = (safe <= _MIDDLE_SAFE_LINES).astype(np.int8) + (safe == 0)
+    places: Array = (safe <= MIDDLE_SAFE_LINES).astype(np.int8) + (safe == 0)
     return places
 
 

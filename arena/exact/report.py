@@ -12,7 +12,7 @@ from rich.text import Text
 from dab_arena.estimates import Estimate
 from dab_arena.exact.exam import ExamResult, Marks, WrongAnswer
 from dab_arena.exact.exploit import SeatExploitability
-from dab_arena.tournaments.results.report import _table
+from dab_arena.tournaments.results.report import text_table
 from dab_env._internal.escaping import printable
 from dab_env.game import Game
 from dab_env.render.seats import SEATS
@@ -56,7 +56,10 @@ def exam_report(results: Sequence[ExamResult], worst: int = 0, ascii_only: bool 
             parts += _wrong_answer(result, wrong, ascii_only)
     if len(results) > 1:
         rows = [[result.agent, *_cells(result)[1:]] for result in results]
-        parts += _heading("Together"), _table(["Agent", "Optimal", "Win kept", "Boxes lost"], rows)
+        parts += (
+            _heading("Together"),
+            text_table(["Agent", "Optimal", "Win kept", "Boxes lost"], rows),
+        )
     return Group(*parts)
 
 
@@ -75,7 +78,7 @@ def exploit_report(name: str, seed: int, seats: Sequence[SeatExploitability]) ->
         for seat in seats
     ]
     header = ["Seat", "Sure margin", "Perfect margin", "Gap", "Positions asked"]
-    parts: list[RenderableType] = [Text(title, "bold"), _table(header, rows)]
+    parts: list[RenderableType] = [Text(title, "bold"), text_table(header, rows)]
     if not all(seat.is_exact for seat in seats):
         parts.append(Text("\nIt answered some position in two ways, so a worse game may exist."))
     elif not any(seat.gap or seat.forfeit for seat in seats):
@@ -101,7 +104,7 @@ def _marks_table(result: ExamResult) -> RenderableType:
     groups = {"all": result, **result.by_phase}
     groups |= {_SKILL_NAMES[skill]: marks for skill, marks in result.by_skill.items()}
     rows = [[name, *_cells(marks)] for name, marks in groups.items()]
-    return _table(["Positions", "", "Optimal", "Win kept", "Boxes lost"], rows)
+    return text_table(["Positions", "", "Optimal", "Win kept", "Boxes lost"], rows)
 
 
 def _cells(marks: Marks) -> list[str]:

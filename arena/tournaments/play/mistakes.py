@@ -10,7 +10,7 @@ from dab_env.game import Game
 PHASES = ("opening", "middle", "ending")
 COUNTS = ("moves", "solved", "mistakes", "blunders", "boxes_lost")
 
-_MIDDLE_SAFE_LINES = 8
+MIDDLE_SAFE_LINES = 8
 _NODES_A_POSITION = 100_000
 _TABLE_MB = 4
 
@@ -44,4 +44,4 @@ class MistakeCounter:
 
 def _phase(game: Game) -> int:
     safe = len(game.safe_moves())
-    return (safe <= _MIDDLE_SAFE_LINES) + (safe == 0)
+    return (safe <= MIDDLE_SAFE_LINES) + (safe == 0)

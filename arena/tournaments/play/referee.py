@@ -66,7 +66,7 @@ class Referee:
             lines, failed = np.empty(len(live), np.int64), len(forfeits)
             for agent in (*set(self._plan.lineups[lineup]), _STAND_IN):
                 if len(own := np.flatnonzero(movers == agent)):
-                    lines[own] = self._lines(agent, batch, live[own], move_seeds[own], forfeits)
+                    lines[own] = self.lines(agent, batch, live[own], move_seeds[own], forfeits)
             if len(forfeits) == failed:
                 batch.step(lines, live)
                 continue
@@ -88,7 +88,7 @@ class Referee:
             timed=self._timed.copy(),
         )
 
-    def _lines(
+    def lines(
         self, index: int, batch: Batch, games: Array, seeds: Array, forfeits: list[Forfeited]
     ) -> Array:
         """An agent's line in each game, or NO_MOVE where it forfeits."""

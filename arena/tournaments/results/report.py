@@ -80,7 +80,7 @@ def _summary(results: Results) -> str:
     )
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> Table:
+def text_table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> Table:
     """The first few columns hold names, which fold if they must and are never read as markup."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, title in enumerate(header):
@@ -118,7 +118,7 @@ def standings_table(standings: Mapping[str, Standing], anchor: str | None = None
         forfeited = [f"{standing.forfeits:,}"] * len(forfeits)
         rows.append([name, f"{standing.games:,}", *_rate(standing.win_rate), *forfeited, *rating])
     header = ["Agent", "Games", "Win rate", "95% interval", *forfeits, "Elo", "95% interval"]
-    return _table(header, rows)
+    return text_table(header, rows)
 
 
 def _details(results: Results) -> Table:
@@ -131,7 +131,7 @@ def _details(results: Results) -> Table:
         ]
         for name, standing in results.standings.items()
     ]
-    return _table(["Agent", *_seat_titles(results), "Margin", "Time"], rows)
+    return text_table(["Agent", *_seat_titles(results), "Margin", "Time"], rows)
 
 
 def _duration(seconds: float | None) -> str:
@@ -149,7 +149,7 @@ def _cross_table(results: Results, first: int, columns: int) -> Table:
         for rank, (name, row) in enumerate(results.cross_table.items(), 1)
     ]
     ranked = list(results.standings)
-    return _table(["Agent", *(f"{ranked.index(name) + 1}." for name in names)], rows)
+    return text_table(["Agent", *(f"{ranked.index(name) + 1}." for name in names)], rows)
 
 
 def _lineups(results: Results) -> Table:
@@ -165,7 +165,7 @@ def _lineups(results: Results) -> Table:
             own = lineup.agents[name]
             rows.append([name, ", ".join(others), *_rate(own.win_rate), *_by_seat(own)])
     header = ["Agent", "Against", "Win rate", "95% interval", *_seat_titles(results)]
-    return _table(header, rows, names=2)
+    return text_table(header, rows, names=2)
 
 
 def _mistakes(results: Results) -> Table:
@@ -181,7 +181,7 @@ def _mistakes(results: Results) -> Table:
         for phase, own in (standing.mistakes or {}).items()
     ]
     header = ["Agent", "Phase", "Moves", "Solved", "Mistakes", "Boxes lost", "Blunders"]
-    return _table(header, rows, names=2)
+    return text_table(header, rows, names=2)
 
 
 def forfeits_text(results: Results) -> str:
