@@ -19,7 +19,7 @@ from dab_env.observations import Form
 
 @dataclass(frozen=True)
 class Flags:
-    """Writes positions with the exact value of every line, as a file that `numpy.load` reads.
+    """Writes positions with the exact value of every line, for `numpy.load`.
 
     They come from many kinds of play, and none of them is in the exam.
     """

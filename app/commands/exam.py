@@ -18,7 +18,7 @@ from dab_env.errors import SettingError, whole_number
 
 @dataclass(frozen=True)
 class Flags:
-    """Asks agents about a fixed suite of solved positions, and marks each line against the best."""
+    """Asks agents about a fixed suite of solved positions, and marks their lines."""
 
     names: tyro.conf.Positional[
         Annotated[tuple[str, ...], NO_DEFAULT, tyro.conf.arg(metavar="AGENT ...")]
