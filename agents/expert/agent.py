@@ -106,6 +106,7 @@ class Expert(Agent):
         for worker in workers:
             worker.use(weights, not self._hard)
         self._search(workers, Game((1, 2)), Budget(math.inf, 1), 0)
+        win_shares([0, 0])
         for worker in workers:
             worker.clear()
         return workers
