@@ -160,7 +160,11 @@ def test_the_pool_favours_whoever_still_wins():
         ({"steps": 40_000}, 0.6),
         # No labels here, so only PPO's own term can do the work.
         ({"steps": 200_000, "guidance": False}, 0.6),
-        ({"steps": 100_000, "network": "mlp", "observation": "flat", "chain_features": True}, 0.55),
+        pytest.param(
+            {"steps": 100_000, "network": "mlp", "observation": "flat", "chain_features": True},
+            0.55,
+            marks=pytest.mark.slow,
+        ),
         ({"steps": 150_000, "players": 3}, 1 / 3),
         ({"steps": 150_000, "players": 4}, 1 / 4),
     ],
