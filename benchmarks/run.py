@@ -1,7 +1,6 @@
 """Runs the benchmarks, one process each, and prints their tables as one Markdown page."""
 
 import argparse
-import os
 import platform
 import re
 import subprocess
@@ -9,8 +8,10 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+from dab_env._internal.cores import usable_cores
+
 FOLDER = Path(__file__).parent
-HELPERS = {"measure", "run"}
+HELPERS = {"measure", "release", "run"}
 LONG = {"ablation", "expert", "literature", "networks", "perfect_play"}
 """Run only when they are named."""
 
@@ -25,7 +26,7 @@ def machine() -> str:
     details = Path("/proc/cpuinfo")
     model = details.exists() and re.search(r"model name\s*:\s*(.+)", details.read_text())
     processor = model[1] if model else platform.processor() or platform.machine()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = usable_cores()
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "torch"))
     return f"{processor}, {cores} cores; Python {platform.python_version()}, {libraries}"
 

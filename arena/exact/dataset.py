@@ -1,7 +1,6 @@
 """Solved positions for supervised learning and offline RL, as a `.npz` file."""
 
 import contextlib
-import os
 import threading
 from collections import deque
 from collections.abc import Generator
@@ -26,6 +25,7 @@ from dab_arena.exact.positions import (
 from dab_arena.exact.sampling import Sampler, weighted_order
 from dab_arena.tournaments.play.mistakes import PHASES
 from dab_arena.tournaments.play.played import NO_MOVE
+from dab_env._internal.cores import usable_cores
 from dab_env._internal.files import AnyPath, check_writable
 from dab_env._internal.jit import Array
 from dab_env._internal.waiting import wait_for
@@ -91,7 +91,7 @@ def write_dataset(
         chain_features=bool(chain_features),
     )
     positions = whole_number("positions", positions, 1, MAX_POSITIONS)
-    jobs = _cores() if jobs is None else whole_number("jobs", jobs, 1, MAX_JOBS)
+    jobs = usable_cores() if jobs is None else whole_number("jobs", jobs, 1, MAX_JOBS)
     if Path(path).suffix.lower() != ".npz":
         raise SettingError(f"a data set is a NumPy archive, so its name must end in .npz: {path}")
     check_writable(path)
@@ -115,10 +115,6 @@ def _most_lines_left(size: tuple[int, int], asked: int | None) -> int:
             f"on {size[0]}×{size[1]}, ask for at most {reach}"
         )
     return most
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _chunks(

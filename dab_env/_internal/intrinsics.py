@@ -15,13 +15,16 @@ TILE_ROWS = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
-def _multiply_add(builder: Any, scalar: Any, vector: Any, total: Any) -> Any:
+def _spread(builder: Any, scalar: Any) -> Any:
     first = builder.insert_element(_VECTOR(None), scalar, cgutils.int32_t(0))
-    spread = builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+
+
+def _multiply_add(builder: Any, scalar: Any, vector: Any, total: Any) -> Any:
     function = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f32"
     )
-    return builder.call(function, [spread, vector, total])
+    return builder.call(function, [_spread(builder, scalar), vector, total])
 
 
 def _row_operation(combine: Callable[[Any, Any, Any, Any], Any]) -> Any:
@@ -58,36 +61,48 @@ add_scaled = _row_operation(lambda builder, own, other, by: _multiply_add(builde
 """`row += source * scalar`."""
 copy_row = _row_operation(lambda builder, own, other, _: other)
 clear_row = _row_operation(lambda builder, own, other, _: _VECTOR(None))
-relu_row = _row_operation(
+mask_row = _row_operation(
     lambda builder, own, other, _: builder.select(
-        builder.fcmp_ordered(">", own, _VECTOR(None)), own, _VECTOR(None)
+        builder.fcmp_ordered(">", other, _VECTOR(None)), own, _VECTOR(None)
     )
 )
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def add_tile(typing_context: Any, out: Any, left: Any, right: Any, row: Any, col: Any) -> Any:
+def multiply_tile(
+    typing_context: Any, out: Any, left: Any, right: Any, row: Any, col: Any, adds: Any, floor: Any
+) -> Any:
+    """One tile of `out = maximum(out * adds + left @ right, floor)`. `left` may be a transpose."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         out, left, right = _arrays(context, builder, signature, arguments[:3])
-        row, col = arguments[3:]
+        row, col, adds, floor = arguments[3:]
 
         def address(matrix: Any, row: Any, col: Any, kind: Any) -> Any:
-            width = builder.extract_value(matrix.shape, 1)
-            element = builder.gep(matrix.data, [builder.add(builder.mul(row, width), col)])
+            is_transpose = matrix is left and signature.args[1].layout == "F"
+            outer, inner = (col, row) if is_transpose else (row, col)
+            width = builder.extract_value(matrix.shape, 0 if is_transpose else 1)
+            element = builder.gep(matrix.data, [builder.add(builder.mul(outer, width), inner)])
             return builder.bitcast(element, kind.as_pointer())
 
         rows = [builder.add(row, row.type(offset)) for offset in range(TILE_ROWS)]
         targets = [address(out, each, col, _VECTOR) for each in rows]
-        sums = [cgutils.alloca_once_value(builder, builder.load(at, align=4)) for at in targets]
+        sums = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in targets]
+        with builder.if_then(adds):
+            for at, total in zip(targets, sums, strict=True):
+                builder.store(builder.load(at, align=4), total)
         with cgutils.for_range(builder, builder.extract_value(right.shape, 0)) as loop:
             weights = builder.load(address(right, loop.index, col, _VECTOR), align=4)
             for each, total in zip(rows, sums, strict=True):
                 factor = builder.load(address(left, each, loop.index, ir.FloatType()))
                 builder.store(_multiply_add(builder, factor, weights, builder.load(total)), total)
-        for at, total in zip(targets, sums, strict=True):
-            builder.store(builder.load(total), at, align=4)
+        floors = _spread(builder, floor)
+        for at, total in zip(targets, map(builder.load, sums), strict=True):
+            is_below = builder.fcmp_ordered("<", total, floors)
+            builder.store(builder.select(is_below, floors, total), at, align=4)
 
-    return types.void(out, left, right, types.intp, types.intp), generate
+    arguments = out, left, right, types.intp, types.intp, types.boolean, types.float32
+    return types.void(*arguments), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

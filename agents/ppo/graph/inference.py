@@ -12,7 +12,7 @@ from dab_agents.ppo.graph.encoding import (
     Inputs,
     new_inputs,
 )
-from dab_agents.ppo.graph.matmul import add_product, clear, copy, relu
+from dab_agents.ppo.graph.matmul import ADD, RELU, SET, add, clear, copy, multiply
 from dab_agents.ppo.graph.weights import BOX_UNIT, POOLING, VALUES, Weights, aligned_zeros
 from dab_agents.ppo.sampling import softmax
 from dab_env._internal.intrinsics import add_scaled
@@ -24,16 +24,27 @@ GROUP = 16
 
 
 class Activations(NamedTuple):
-    """Working memory for one pass, and its results."""
+    """Working memory for one pass, and its results.
 
-    nodes: Array
+    The first four are stacks. With a layer for each round they keep all that the backward pass
+    needs; with a single layer, each round overwrites the last.
+    """
+
     messages: Array
     node_hidden: Array
-    positions: Array
     pooled: Array
+    """This stack and the next end with one more layer, for the values."""
     position_hidden: Array
+    nodes: Array
+    positions: Array
+    context: Array
+    """What a position adds to each of its nodes or moves."""
+    ends: Array
+    """What a node adds to each of its moves."""
     move_hidden: Array
     moves: Array
+    outputs: Array
+    """By position: the margins in BOX_UNITs, then the win logits."""
     logits: Array
     """One a move row."""
     probs: Array
@@ -46,27 +57,32 @@ Workspace: TypeAlias = tuple[Encoder, Inputs, Activations]
 """An Encoder record, and what one pass reads and writes."""
 
 
+def new_activations(width: int, positions: int, nodes: int, moves: int, layers: int) -> Activations:
+    """Room for that many rows of each kind."""
+    positions, nodes, moves = (rows + SPARE_ROWS for rows in (positions, nodes, moves))
+    wide = 2 * width
+    return Activations(
+        messages=aligned_zeros(layers, nodes, LINK_KINDS * width),
+        node_hidden=aligned_zeros(layers, nodes, wide),
+        pooled=aligned_zeros(layers + 1, positions, wide + width),
+        position_hidden=aligned_zeros(layers + 1, positions, wide),
+        nodes=aligned_zeros(nodes, width),
+        positions=aligned_zeros(positions, wide),
+        context=aligned_zeros(positions, wide),
+        ends=aligned_zeros(nodes, wide),
+        move_hidden=aligned_zeros(moves, wide),
+        moves=aligned_zeros(moves, width),
+        outputs=aligned_zeros(positions, VALUES),
+        logits=aligned_zeros(moves),
+        probs=aligned_zeros(moves),
+        values=aligned_zeros(positions, VALUES),
+    )
+
+
 def new_workspace(width: int) -> Workspace:
     """Memory for passes over up to GROUP positions of any size."""
-    nodes, moves = GROUP * MAX_BOXES + SPARE_ROWS, GROUP * MAX_LINES + SPARE_ROWS
-    positions, wide = GROUP + SPARE_ROWS, 2 * width
-    return (
-        Encoder.new(),
-        new_inputs(GROUP),
-        Activations(
-            nodes=aligned_zeros(nodes, width),
-            messages=aligned_zeros(nodes, LINK_KINDS * width),
-            node_hidden=aligned_zeros(nodes, wide),
-            positions=aligned_zeros(positions, wide),
-            pooled=aligned_zeros(positions, wide + width),
-            position_hidden=aligned_zeros(positions, wide),
-            move_hidden=aligned_zeros(moves, wide),
-            moves=aligned_zeros(moves, width),
-            logits=aligned_zeros(moves),
-            probs=aligned_zeros(moves),
-            values=aligned_zeros(positions, VALUES),
-        ),
-    )
+    work = new_activations(width, GROUP, GROUP * MAX_BOXES, GROUP * MAX_LINES, layers=1)
+    return Encoder.new(), new_inputs(GROUP), work
 
 
 class Workspaces(dict[int, Workspace]):
@@ -81,19 +97,6 @@ class Workspaces(dict[int, Workspace]):
 
 
 @kernel
-def _set_product(out: Array, left: Array, right: Array, rows: int) -> None:
-    for row in range(rows + SPARE_ROWS - 1):
-        clear(out[row])
-    add_product(out, left, right, rows)
-
-
-@kernel
-def _relu(matrix: Array, rows: int) -> None:
-    for row in range(rows):
-        relu(matrix[row])
-
-
-@kernel
 def _spread(out: Array, per_position: Array, starts: Array, count: int) -> None:
     for position in range(count):
         for row in range(starts[position], starts[position + 1]):
@@ -102,87 +105,88 @@ def _spread(out: Array, per_position: Array, starts: Array, count: int) -> None:
 
 @kernel
 def _round(weights: Weights, inputs: Inputs, work: Activations, count: int, depth: int) -> None:
-    nodes, width = inputs.node_starts[count], work.nodes.shape[1]
+    nodes, width, layer = inputs.node_starts[count], work.nodes.shape[1], depth % len(work.messages)
+    messages, hidden = work.messages[layer], work.node_hidden[layer]
     for node in range(nodes):
-        clear(work.messages[node])
+        clear(messages[node])
         for kind in range(LINK_KINDS):
-            bag, messages = (
-                LINK_KINDS * node + kind,
-                work.messages[node][kind * width : (kind + 1) * width],
-            )
+            bag, received = LINK_KINDS * node + kind, messages[node][kind * width :]
             for link in range(inputs.link_starts[bag], inputs.link_starts[bag + 1]):
-                add_scaled(messages, work.nodes[inputs.links[link]], np.float32(1))
-    _set_product(work.position_hidden, work.positions, weights.node_context[depth], count)
-    _spread(work.node_hidden, work.position_hidden, inputs.node_starts, count)
-    add_product(work.node_hidden, work.messages, weights.node_mix[depth], nodes)
-    _relu(work.node_hidden, nodes)
-    add_product(work.nodes, work.node_hidden, weights.node_out[depth], nodes)
+                add(received, work.nodes[inputs.links[link]])
+    multiply(work.context, work.positions, weights.node_context[depth], count, SET)
+    _spread(hidden, work.context, inputs.node_starts, count)
+    multiply(hidden, messages, weights.node_mix[depth], nodes, ADD | RELU)
+    multiply(work.nodes, hidden, weights.node_out[depth], nodes, ADD)
+
+    pooled, hidden = work.pooled[layer], work.position_hidden[layer]
     for position in range(count):
-        copy(work.pooled[position], work.positions[position])
-        pool = work.pooled[position][work.positions.shape[1] :]
+        copy(pooled[position], work.positions[position])
+        pool = pooled[position][2 * width :]
         clear(pool)
         for node in range(inputs.node_starts[position], inputs.node_starts[position + 1]):
             add_scaled(pool, work.nodes[node], np.float32(POOLING))
-    _set_product(work.position_hidden, work.pooled, weights.position_mix[depth], count)
-    _relu(work.position_hidden, count)
-    add_product(work.positions, work.position_hidden, weights.position_out[depth], count)
+    multiply(hidden, pooled, weights.position_mix[depth], count, RELU)
+    multiply(work.positions, hidden, weights.position_out[depth], count, ADD)
 
 
 @kernel
 def _policy_head(weights: Weights, inputs: Inputs, work: Activations, count: int) -> None:
     moves = inputs.move_starts[count]
-    _set_product(work.node_hidden, work.nodes, weights.move_ends, inputs.node_starts[count])
-    _set_product(work.position_hidden, work.positions, weights.move_context, count)
-    _spread(work.move_hidden, work.position_hidden, inputs.move_starts, count)
+    multiply(work.ends, work.nodes, weights.move_ends, inputs.node_starts[count], SET)
+    multiply(work.context, work.positions, weights.move_context, count, SET)
+    _spread(work.move_hidden, work.context, inputs.move_starts, count)
     for move in range(moves):
         for node in inputs.move_ends[move]:
             if node != NO_NODE:
-                add_scaled(work.move_hidden[move], work.node_hidden[node], np.float32(1))
-    add_product(work.move_hidden, inputs.moves, weights.move_in, moves)
-    _relu(work.move_hidden, moves)
-    _set_product(work.moves, work.move_hidden, weights.move_out, moves)
-    _relu(work.moves, moves)
-    for move in range(moves):
-        work.logits[move] = _dot(work.moves[move], weights.policy, 0)
+                add(work.move_hidden[move], work.ends[node])
+    multiply(work.move_hidden, inputs.moves, weights.move_in, moves, ADD | RELU)
+    multiply(work.moves, work.move_hidden, weights.move_out, moves, RELU)
+    _project(work.logits, work.moves, weights.policy, 0, moves)
     for position in range(count):
         first, last = inputs.move_starts[position], inputs.move_starts[position + 1]
         softmax(work.logits[first:last], work.probs[first:last], 1.0)
 
 
 @inlined
-def _dot(row: Array, matrix: Array, col: int) -> float:
-    total = np.float32(0)
-    for place in range(len(row)):
-        total += row[place] * matrix[place, col]
-    return float(total)
+def _project(out: Array, left: Array, matrix: Array, col: int, rows: int) -> None:
+    """`out = left @ matrix[:, col]`, four rows at once, so that no addition waits for the last."""
+    for row in range(0, rows, 4):
+        first = second = third = fourth = np.float32(0)
+        for place in range(len(matrix)):
+            first += left[row, place] * matrix[place, col]
+            second += left[row + 1, place] * matrix[place, col]
+            third += left[row + 2, place] * matrix[place, col]
+            fourth += left[row + 3, place] * matrix[place, col]
+        out[row], out[row + 1], out[row + 2], out[row + 3] = first, second, third, fourth
 
 
 @kernel
 def _value_head(
     weights: Weights, inputs: Inputs, work: Activations, count: int, players: int
 ) -> None:
+    pooled, hidden = work.pooled[-1], work.position_hidden[-1]
     for position in range(count):
-        copy(work.pooled[position], work.positions[position])
-        pool = work.pooled[position][work.positions.shape[1] :]
+        copy(pooled[position], work.positions[position])
+        pool = pooled[position][work.positions.shape[1] :]
         clear(pool)
         for move in range(inputs.move_starts[position], inputs.move_starts[position + 1]):
             add_scaled(pool, work.moves[move], work.probs[move])
-    _set_product(work.position_hidden, work.pooled, weights.value_mix, count)
-    _relu(work.position_hidden, count)
+    multiply(hidden, pooled, weights.value_mix, count, RELU)
+    for seat in range(players):
+        for col in (seat, MAX_PLAYERS + seat):
+            _project(work.outputs[:, col], hidden, weights.value, col, count)
     for position in range(count):
-        values, hidden = work.values[position], work.position_hidden[position]
+        outputs, values = work.outputs[position], work.values[position]
         for seat in range(players):
-            values[seat] = BOX_UNIT * _dot(hidden, weights.value, seat)
-            values[MAX_PLAYERS + seat] = _dot(hidden, weights.value, MAX_PLAYERS + seat)
-        wins = values[MAX_PLAYERS : MAX_PLAYERS + players]
-        softmax(wins, wins, 1.0)
+            values[seat] = BOX_UNIT * outputs[seat]
+        softmax(outputs[MAX_PLAYERS : MAX_PLAYERS + players], values[MAX_PLAYERS:], 1.0)
 
 
 @kernel
 def forward(weights: Weights, inputs: Inputs, work: Activations, count: int, players: int) -> None:
     """Fills `work.logits`, `work.probs` and `work.values` for the first `count` positions."""
-    _set_product(work.nodes, inputs.nodes, weights.node_in, inputs.node_starts[count])
-    _set_product(work.positions, inputs.positions, weights.position_in, count)
+    multiply(work.nodes, inputs.nodes, weights.node_in, inputs.node_starts[count], SET)
+    multiply(work.positions, inputs.positions, weights.position_in, count, SET)
     for depth in range(len(weights.node_mix)):
         _round(weights, inputs, work, count, depth)
     _policy_head(weights, inputs, work, count)
