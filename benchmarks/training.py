@@ -1,6 +1,11 @@
-"""Training speed and memory on 5×5, beside Stable-Baselines3's MaskablePPO if it is installed."""
+"""Training speed and memory on 5×5, beside the first release's trainer and MaskablePPO.
 
+The first needs a clone with its history, and the second Stable-Baselines3.
+"""
+
+import contextlib
 import importlib.util
+import shutil
 import sys
 import tempfile
 import time
@@ -8,24 +13,27 @@ from pathlib import Path
 
 import gymnasium
 from measure import peak_megabytes, peak_megabytes_of, print_table, seconds
+from release import unpack_release
 
 from dab_agents.ppo.checkpoint import load_checkpoint
 
 RECIPES = {
-    "plain PPO": ["--no-guidance"],
-    "with solver guidance": [],
-    "plain PPO, float32": ["--no-guidance", "--precision", "float32"],
-    "three players": ["--players", "3"],
+    "with solver guidance": ["--minutes", "1"],
+    "plain PPO": ["--minutes", "0.3", "--no-guidance"],
+    "three players": ["--minutes", "0.3", "--players", "3"],
 }
 
 
-def our_row(name, flags):
-    with tempfile.TemporaryDirectory() as folder:
-        run = Path(folder, "run")
-        command = [sys.executable, "-m", "dab_train", "--minutes", "0.2", "--out", str(run), *flags]
+def trainer_row(name, flags, folder):
+    """Python looks for the trainer in `folder` first."""
+    run = folder / "run"
+    with contextlib.chdir(folder):
+        command = [sys.executable, "-m", "dab_train", "--out", str(run), *flags]
         megabytes = peak_megabytes_of(command)
-        (totals,) = load_checkpoint(run).history
-    return name, f"{totals['steps'] / totals['seconds']:,.0f}", f"{megabytes:.0f} MB"
+    (totals,) = load_checkpoint(run).history
+    shutil.rmtree(run)
+    speed, cores = (totals[each] / totals["seconds"] for each in ("steps", "cpu_seconds"))
+    return name, f"{speed:,.0f}", f"{cores:.2f}", f"{megabytes:.0f} MB"
 
 
 def peer_row(decisions=8192):
@@ -38,16 +46,22 @@ def peer_row(decisions=8192):
     return (
         "MaskablePPO, its defaults",
         f"{2 * decisions / spent:,.0f}",
+        "",
         f"{peak_megabytes():.0f} MB",
     )
 
 
 def rows():
-    for name, flags in RECIPES.items():
-        yield our_row(name, flags)
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryDirectory() as release:
+        has_release = unpack_release(Path(release))
+        for name, flags in RECIPES.items():
+            # Without the curriculum, so that every step is on 5×5.
+            yield trainer_row(name, [*flags, "--no-curriculum"], Path(empty))
+            if has_release:
+                yield trainer_row(f"{name}, first release", flags, Path(release))
     if importlib.util.find_spec("sb3_contrib"):
         yield peer_row()
 
 
 if __name__ == "__main__":
-    print_table(["Trainer", "Lines drawn a second", "Peak memory"], rows())
+    print_table(["Trainer", "Lines drawn a second", "Cores busy", "Peak memory"], rows())

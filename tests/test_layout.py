@@ -62,7 +62,7 @@ def test_imports_go_one_way(folder):
             "dab_env/_internal/jit.py dab_env/_internal/kernel_cache.py",
         ),
         (r"from llvmlite|import llvmlite", "dab_env/_internal/intrinsics.py"),
-        (r"torch(\.\w+)*(\.|, \")_[a-z]", "train/ppo/device.py"),
+        (r"torch(\.\w+)*(\.|, \")_[a-z]", ""),
     ],
 )
 def test_each_librarys_private_names_stay_fenced_in(private, fence):

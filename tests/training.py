@@ -4,11 +4,15 @@ import numpy as np
 import torch
 from torch import nn
 
+from dab_agents import make_agent
 from dab_agents.ppo.checkpoint import load_checkpoint
 from dab_train import TrainConfig
+from dab_train.runs.start import first_state, make_network
+from dab_train.selfplay.actor import Actor, RolloutRequest
+from dab_train.selfplay.curriculum import lesson_at
 
 TINY = TrainConfig(
-    size=3, steps=3000, seed=1, width=16, rounds=1, games=16, minibatch=64, eval_games=10
+    size=3, steps=3000, seed=1, cores=2, width=16, rounds=1, games=16, minibatch=64, eval_games=10
 )
 AWKWARD = f"py:{__file__}:Awkward"
 
@@ -31,6 +35,18 @@ class Awkward(nn.Module):
     def forward(self, observations):
         hidden = self.body(observations)
         return self.gain * self.policy(hidden), self.value(hidden)
+
+
+def rollout(steps=10**9, **settings):
+    """What an actor plays with a new run's weights, as if that many steps were done."""
+    small = {"games": 40, "opponents": ["medium", "past"]}
+    small |= {} if "network" in settings else {"width": 16, "rounds": 1}
+    state = first_state(TrainConfig(**small | settings))
+    config, weights = state.config, state.weights
+    request = RolloutRequest(
+        weights, [weights], state.pool.shares(), lesson_at(config, steps), (1,)
+    )
+    return Actor(config, make_network(config, 0), [make_agent("medium"), None]).play(request)
 
 
 def assert_same_weights(first, second):

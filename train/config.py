@@ -4,17 +4,19 @@ import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, Literal, TypeAlias, cast, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, cast, get_args
 
 from dab_agents.names import Player, display_name
 from dab_agents.ppo.checkpoint import NetworkSpec
 from dab_agents.ppo.graph.weights import shapes
 from dab_env._internal.escaping import shell_command
 from dab_env.errors import SettingError, one_of, whole_number
-from dab_env.geometry import check_players, parse_size
+from dab_env.geometry import Size, check_players, parse_size
 from dab_env.observations import Form
 
 DEFAULT_MINUTES = 10
+MAX_SIZES = 32
+MAX_THREADS = 256
 LATEST_START = 0.45
 """Safe lines run out when about half the lines are drawn, and games are decided just before."""
 PAST = "past"
@@ -22,8 +24,11 @@ PAST = "past"
 OBJECT = "object:"
 """Starts the name under which a file lists an opponent that was given as an object."""
 GRAPH = "graph"
+_POOL = ("easy", "medium", "hard", PAST)
 RUN_FORMAT = "dots-and-boxes run"
-RUN_VERSION = 2
+RUN_VERSION = 3
+STAGE_SIDES = (3, 4)
+"""The curriculum's boards are the run's own, cut down to this many boxes a side."""
 
 Clock = Literal["wall", "cpu"]
 Precision = Literal["auto", "float32", "bfloat16"]
@@ -31,6 +36,13 @@ Optimizer = Literal["muon", "adam"]
 Schedule = Literal["averaged", "linear"]
 Opponents: TypeAlias = Player | Sequence[Player | tuple[Player, float]] | Mapping[Any, float]
 """Names or objects, alone or with a weight each."""
+
+
+class Layout(NamedTuple):
+    """The threads of one process. Seeds and rounding depend on them."""
+
+    actors: int
+    learner_threads: int
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -53,6 +65,8 @@ class TrainConfig:
     """Fine-tune a checkpoint or run folder, keeping its shape; `ppo` is the shipped agent."""
     device: str = "cpu"
     """Where the network learns: cpu, cuda or cuda:N. Games are always played on the CPU."""
+    cores: int | None = None
+    """The cores to keep busy; by default all that this process may use."""
 
     network: str = GRAPH
     """graph, mlp, resnet, or a torch module of your own, as in py:my_net.py:Net."""
@@ -71,6 +85,8 @@ class TrainConfig:
     """Steps between evaluations. By default they take 3 in 100 of the time."""
     exam: bool = False
     """Each evaluation also sits `dab exam`, which has two players and 3x3, 5x5 or 7x7."""
+    hold_out_exam: bool = True
+    """Never learn from the positions of `dab exam`, so that it stays a fair test."""
     keep_snapshots: int = 20
     """Each evaluation saves a snapshot; this many are kept, spread over the run."""
 
@@ -79,15 +95,19 @@ class TrainConfig:
     label_nodes: int = 2000
     """Solver nodes for each game, on average."""
     search_nodes: int = 0
-    """Also learn the expert's choice, with this many nodes, just before the solver's horizon."""
+    """Nodes for each game, to label positions past the solver's reach by looking a move ahead."""
     replay: float = 0.25
     """The share of each minibatch that repeats the solver's more costly labels."""
-    opponents: Opponents = ("easy", "medium", "hard", PAST)
+    opponents: Opponents = _POOL
     """The pool: agent names, and `past` for snapshots. Those who still win are drawn more."""
     opponent_weights: tuple[float, ...] = ()
     """One for each opponent, to draw them in fixed proportions instead."""
     self_play: float | None = None
-    """The share of games with the policy in every seat: 0.75 with two players, else 0.2."""
+    """The share of games with no opponent: 0.75, or 1 without guidance; 0.2 with 3 or 4 players."""
+    curriculum: bool = True
+    """A new two-player graph network plays most of its first games on 3x3, and then on 4x4."""
+    other_sizes: tuple[str, ...] = ()
+    """More boards for the graph network, each with as many games as size, all self-play."""
     earliest_start: float = 0.3
     """Most games start after random safe lines: from this share of the board's lines to 0.45."""
     empty_starts: float = 0.05
@@ -98,7 +118,7 @@ class TrainConfig:
     rounds: int = 4
     """Its rounds of message passing."""
     precision: Precision = "auto"
-    """Of the learner's products: auto is bfloat16 for graph, where the processor has it."""
+    """Of the learner's products: auto is float32. With bfloat16, graph learns in torch."""
     optimizer: Optimizer = "muon"
     """Muon orthogonalises the hidden matrices' updates; Adam trains the rest, or everything."""
     learning_rate: float = 8e-3
@@ -117,6 +137,8 @@ class TrainConfig:
     """PPO's limit on the probability ratio."""
     gae_lambda: float = 0.85
     """How far an advantage trusts later outcomes over the critic."""
+    trace_power: float = 0.5
+    """At each move, gae_lambda is scaled by the move's probability to this power."""
     entropy: float = 0.03
     """The entropy bonus, which fades to a third."""
     exploration: float = 0.02
@@ -124,14 +146,15 @@ class TrainConfig:
     win_weight: float = 1.0
     """The reward for winning rather than losing, in units of 16 boxes of margin."""
     actors: int = 2
-    """Threads that play and label games while the learner learns."""
+    """Threads that play and label games. Left at 2, it grows with cores."""
     learner_threads: int = 1
-    """Threads for torch."""
+    """Threads that learn meanwhile. Left at 1, it grows with cores."""
 
     def __post_init__(self) -> None:
-        rows, cols = parse_size(self.size)
+        if not isinstance(self.other_sizes, list | tuple) or len(self.other_sizes) > MAX_SIZES:
+            raise SettingError(f"other_sizes must be a list of up to {MAX_SIZES} sizes")
         # Stored in one form, so that equal configurations compare and print alike.
-        self._set(size=str(rows) if rows == cols else f"{rows}x{cols}")
+        self._set(size=_size_name(self.size), other_sizes=tuple(map(_size_name, self.other_sizes)))
         self._set(init=None if self.init is None else str(self.init))
         opponents, weights = split_opponents(self.opponents, self.opponent_weights)
         self._set(opponents=opponents, opponent_weights=weights)
@@ -145,8 +168,10 @@ class TrainConfig:
         shapes(self.width, self.rounds)
         if self.minutes is not None and self.steps is not None:
             raise SettingError("give minutes or steps, not both")
-        if self.search_nodes and not (self.is_guided and self.network == GRAPH):
-            raise SettingError("search_nodes needs two players, guidance and the graph network")
+        if self.search_nodes and not (self.guidance and self.network == GRAPH):
+            raise SettingError("search_nodes needs guidance and the graph network")
+        if self.other_sizes and self.network != GRAPH:
+            raise SettingError("other_sizes needs the graph network: any other has one board")
         for check, limits in ((whole_number, _WHOLE_NUMBERS), (number_between, _NUMBERS)):
             for name, bounds in limits.items():
                 if getattr(self, name) is not None or getattr(TrainConfig, name) is not None:
@@ -188,6 +213,29 @@ class TrainConfig:
         return parse_size(self.size)
 
     @property
+    def stages(self) -> list[tuple[int, int]]:
+        """The smaller boards that the run starts on, in order."""
+        rows, cols = self.board
+        helps = self.network == GRAPH and self.init is None and self.players == 2
+        sides = STAGE_SIDES if self.curriculum and helps else ()
+        return [(min(rows, side), min(cols, side)) for side in sides if side < max(rows, cols)]
+
+    @property
+    def boards(self) -> list[tuple[int, int]]:
+        """Every board that the run plays on."""
+        return [self.board, *map(parse_size, self.other_sizes), *self.stages]
+
+    @property
+    def layout(self) -> Layout:
+        """`actors` and `learner_threads`, each grown with `cores` if it is at its default."""
+        cores, given = self.cores or 1, Layout(self.actors, self.learner_threads)
+        default = Layout(TrainConfig.actors, TrainConfig.learner_threads)
+        # Torch's idle threads spin, and so would take time from the actors.
+        grown = Layout(cores // 2, cores if self.network == GRAPH else cores // 2)
+        threads = zip(given, default, grown, strict=True)
+        return Layout(*(max(own, more) if own == usual else own for own, usual, more in threads))
+
+    @property
     def is_guided(self) -> bool:
         """Whether the solver labels positions."""
         return self.guidance and self.players == 2
@@ -197,7 +245,12 @@ class TrainConfig:
         """`self_play`, or its default."""
         if not self.opponents:
             return 1.0
-        return (0.75 if self.players == 2 else 0.2) if self.self_play is None else self.self_play
+        if self.self_play is not None:
+            return self.self_play
+        if self.players > 2:
+            return 0.2
+        # Hard uses the solver, so plain PPO meets a pool only if it is given one.
+        return 0.75 if self.guidance or self.opponent_weights or self.opponents != _POOL else 1.0
 
     def progress(self, steps: int, seconds: float, cpu_seconds: float) -> float:
         """How much of the run is done, from 0 to 1."""
@@ -227,7 +280,20 @@ class TrainConfig:
 
 def upgraded_settings(settings: Mapping[str, Any], version: int) -> dict[str, Any]:
     """The settings of a run of that version, with those that it had no need to store."""
-    return ({"schedule": "linear"} if version == 1 else {}) | dict(settings)
+    upgraded = dict(settings)
+    if version < 2:
+        upgraded = {"schedule": "linear"} | upgraded
+    if version < 3:
+        upgraded = {"cores": 1, "curriculum": False, "trace_power": 0} | upgraded
+        is_plain = upgraded.get("guidance") is False and upgraded.get("players") == 2
+        if is_plain and upgraded.get("self_play") is None:
+            upgraded["self_play"] = 0.75
+    return upgraded
+
+
+def _size_name(size: Size) -> str:
+    rows, cols = parse_size(size)
+    return str(rows) if rows == cols else f"{rows}x{cols}"
 
 
 def number_between(name: str, value: Any, low: float, high: float = math.inf) -> float:
@@ -266,7 +332,9 @@ _CHOICES: Mapping[str, tuple[Any, ...]] = {
     "optimizer": get_args(Optimizer),
     "schedule": get_args(Schedule),
     "observation": get_args(Form),
-} | dict.fromkeys(("guidance", "chain_features", "augment", "exam"), (False, True))
+} | dict.fromkeys(
+    ("guidance", "curriculum", "chain_features", "augment", "exam", "hold_out_exam"), (False, True)
+)
 _WHOLE_NUMBERS: Mapping[str, tuple[Any, Any]] = {
     "steps": (1, None),
     "seed": (0, None),
@@ -278,8 +346,9 @@ _WHOLE_NUMBERS: Mapping[str, tuple[Any, Any]] = {
     "eval_games": (1, 1_000_000),
     "eval_every": (1, None),
     "keep_snapshots": (0, 10_000),
-    "actors": (1, 256),
-    "learner_threads": (1, 256),
+    "cores": (1, MAX_THREADS),
+    "actors": (1, MAX_THREADS),
+    "learner_threads": (1, MAX_THREADS),
 }
 _NUMBERS: Mapping[str, tuple[Any, Any]] = {
     "minutes": (0.001, 1e6),
@@ -291,6 +360,7 @@ _NUMBERS: Mapping[str, tuple[Any, Any]] = {
     "weight_decay": (0, 10),
     "clip": (0, 10),
     "gae_lambda": (0, 1),
+    "trace_power": (0, 10),
     "entropy": (0, 10),
     "exploration": (0, 10),
     "win_weight": (0, 100),

@@ -24,6 +24,7 @@ from dab_train.runs.interrupts import in_background
 from dab_train.runs.ranks import Ranks
 from dab_train.runs.state import RunState
 from dab_train.selfplay.actor import Actor, LabelledRollout, RolloutRequest
+from dab_train.selfplay.curriculum import lesson_at
 from dab_train.selfplay.pool import ready_agent
 from dab_train.selfplay.samples import LABELLED, join_samples
 
@@ -55,7 +56,7 @@ class Loop:
                     for each in config.pool
                 ],
             )
-            for _ in range(min(config.actors, config.games))
+            for _ in range(min(config.layout.actors, config.games))
         ]
         self._learner = Learner(config, network, state.weights, ranks)
         self._learner.optimizer.restore(state.optimizer)
@@ -111,6 +112,7 @@ class Loop:
 
     def _request_rollouts(self, state: RunState) -> None:
         config, count = state.config, len(self._actors)
+        lesson = lesson_at(config, state.totals.steps)
         self._pending = [
             in_background(
                 actor.play,
@@ -118,7 +120,7 @@ class Loop:
                     weights=state.acting,
                     snapshots=state.pool.snapshots,
                     shares=state.pool.shares(config.opponent_weights),
-                    games=(config.games + index) // count,
+                    lesson=lesson._replace(games=(lesson.games + index) // count),
                     seed=(config.seed, self._ranks.rank, state.totals.iterations, index + 1),
                 ),
             )

@@ -18,7 +18,7 @@ from dab_env.errors import SettingError
 from dab_train.config import GRAPH, TrainConfig
 from dab_train.errors import DivergedError
 from dab_train.loop import Loop
-from dab_train.ppo.device import choose_device
+from dab_train.ppo.device import choose_device, torch_threads
 from dab_train.runs.evaluation import Evaluator
 from dab_train.runs.folder import (
     check_unused,
@@ -31,7 +31,7 @@ from dab_train.runs.folder import (
 from dab_train.runs.interrupts import Interrupts
 from dab_train.runs.monitor import Callback, Monitor
 from dab_train.runs.progress_bar import ProgressBar
-from dab_train.runs.ranks import Ranks, is_restart, is_under_torchrun, join_ranks
+from dab_train.runs.ranks import Ranks, cores_of_rank, is_restart, is_under_torchrun, join_ranks
 from dab_train.runs.start import first_state, make_network, moved_name, with_objects
 from dab_train.runs.state import RunState
 
@@ -80,14 +80,15 @@ def train(
     if network is not None:
         config = dataclasses.replace(config, network=name_of(network))
     folder = default_folder(is_restart()) if out is None else Path(out).expanduser()
-    new = first_state(config)
+    new = first_state(dataclasses.replace(config, cores=config.cores or cores_of_rank()))
 
     def start(saved: RunState | None) -> RunState:
         if saved is None:
             return new
-        if saved.config.to_dict() != new.config.to_dict():
+        again = dataclasses.replace(new.config, cores=saved.config.cores)  # the machine may differ
+        if saved.config.to_dict() != again.to_dict():
             check_unused(folder)
-        return dataclasses.replace(saved, config=new.config)
+        return dataclasses.replace(saved, config=again)
 
     # torchrun repeats the command after a rank dies, so there it goes on from the last save.
     return _run(folder, is_under_torchrun(), start, quiet, callbacks, raise_on_interrupt)
@@ -149,7 +150,7 @@ def _run(
         config = state.config
         ranks.use_device(choose_device(config.device, ranks.local_rank))
         stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(config.learner_threads)
+        torch.set_num_threads(torch_threads(config))
         stack.enter_context(announcing_compilation(bar.say))
         with contextlib.chdir(state.directory if Path(state.directory).is_dir() else "."):
             network, evaluator = (

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 import torch
+from training import rollout
 
-from dab_agents import make_agent
 from dab_agents.solver import Solver
 from dab_arena import evaluate
 from dab_arena.exact import masks_in_exam
 from dab_env import Game
+from dab_env.rules import win_shares
 from dab_train import TrainConfig, train
-from dab_train.runs.start import first_state, make_network
-from dab_train.selfplay import actor
-from dab_train.selfplay.actor import Actor, RolloutRequest
+from dab_train.config import upgraded_settings
+from dab_train.guidance import search_labels
+from dab_train.selfplay.curriculum import lesson_at
 from dab_train.selfplay.pool import Pool
 from dab_train.selfplay.samples import (
     BEST,
@@ -19,6 +20,7 @@ from dab_train.selfplay.samples import (
     KEEPS_RESULT,
     LABELLED,
     PLAYED,
+    UNTRIED,
     UNUSED,
     VALUED,
     Sample,
@@ -91,14 +93,6 @@ def test_an_exact_value_or_a_cut_ends_the_trace(status, finished):
     assert samples["status"][0, 1] == (VALUED if finished else UNUSED)
 
 
-def rollout(**settings):
-    config = TrainConfig(width=16, rounds=1, opponents=["medium", "past"], **settings)
-    state = first_state(config)
-    return Actor(config, make_network(config, 0), [make_agent("medium"), None]).play(
-        RolloutRequest(state.weights, [state.weights], state.pool.shares(), 40, (1,))
-    )
-
-
 def values_of(sample, size):
     """Each move's first line, with the mover's final lead after it."""
     flags = sample["flags"]
@@ -123,14 +117,44 @@ def test_the_solvers_labels_are_exact(network):
             assert bool(sample["flags"][line] & KEEPS_RESULT) == (after >= min(max(best, 0), 1))
 
 
-def test_the_experts_labels_reach_past_the_solvers():
-    samples = rollout(size=4, label_nodes=10, search_nodes=100_000).samples
-    searched = samples[samples["nodes"] == 100_000]
-    assert len(searched) >= 3
+def test_search_labels_reach_past_the_solvers_and_improve_on_the_network():
+    settings = {"size": 5, "init": "ppo", "self_play": 1, "earliest_start": 0.42, "games": 150}
+    samples = rollout(**settings, label_nodes=30, search_nodes=100_000).samples
+    drawn = (samples["flags"] & DRAWN).sum(1)
+    searched = samples[(samples["nodes"] == 100_000) & (drawn >= 26) & (drawn <= 29)]
+    assert len(searched) > 100
+    boxes_lost = np.zeros(2)
     for sample in searched:
-        _, leads = values_of(sample, 4)
-        (line,) = np.flatnonzero(sample["flags"] & BEST)
-        assert np.sign(leads[line]) == np.sign(max(leads.values())) == 2 * sample["wins"][0] - 1
+        _, leads = values_of(sample, 5)
+        labelled = np.mean([leads[line] for line in np.flatnonzero(sample["flags"] & BEST)])
+        boxes_lost += max(leads.values()) - np.array([labelled, leads[sample["line"]]])
+    assert boxes_lost[0] < 0.8 * boxes_lost[1]
+
+
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_search_labels_take_both_values_from_what_follows_and_not_from_the_critic(players):
+    """The network is untrained, so its own guesses are about 0 boxes and an equal share."""
+    samples = rollout(size=2, players=players, self_play=1, games=300, search_nodes=9999).samples
+    last = samples[(samples["flags"] & DRAWN).sum(1) == 11]
+    if players == 2:
+        last = last[last["wins"][:, 0] != 0.5]
+    assert len(last) >= 5 and set(last["status"]) == {LABELLED}
+    for sample in last:
+        scores = np.roll(sample["scores"][:players], -sample["to_move"])
+        left = 4 - scores.sum()
+        scores[0] += left
+        assert sample["margins"][:players] == pytest.approx(
+            [left] + [-left / (players - 1)] * (players - 1)
+        )
+        assert sample["wins"][:players] == pytest.approx(win_shares(scores))
+
+
+def test_a_label_is_of_the_moves_that_search_tried():
+    samples = rollout(size=4, players=3, self_play=1, search_nodes=50_000).samples
+    flags = samples[samples["status"] == LABELLED]["flags"]
+    tried = (flags & (FIRST_OF_MOVE | UNTRIED)) == FIRST_OF_MOVE
+    assert (flags & UNTRIED).any() and tried.sum(1).max() == search_labels.MOVES
+    assert (flags & BEST).any(1).all() and ((flags & BEST > 0) <= tried).all()
 
 
 @pytest.mark.parametrize("settings", [{"guidance": False}, {"players": 3}])
@@ -138,13 +162,63 @@ def test_plain_ppo_uses_no_labels(settings):
     assert set(rollout(size=3, **settings).samples["status"]) == {PLAYED}
 
 
-def test_no_position_of_the_exam_is_trained_on(monkeypatch):
-    def in_exam():
-        return masks_in_exam(3, rollout(size=3).samples["flags"][:, :24] & DRAWN == 0).sum()
+def test_plain_ppo_meets_no_opponent_unless_it_is_given_some():
+    assert TrainConfig(guidance=False).self_play_share == 1
+    assert TrainConfig(guidance=False, opponents=["hard"]).self_play_share == 0.75
+    assert TrainConfig(guidance=False, self_play=0.5).self_play_share == 0.5
+    released = upgraded_settings({"guidance": False, "players": 2, "self_play": None}, 1)
+    assert TrainConfig(**released).self_play_share == 0.75
 
-    assert in_exam() == 0
-    monkeypatch.setattr(actor, "masks_in_exam", lambda _, masks: np.zeros(len(masks), bool))
-    assert in_exam() > 0
+
+def test_positions_that_are_already_learnt_are_mostly_dropped():
+    new, trained = (rollout(size=3, self_play=1, init=init) for init in (None, "ppo"))
+    assert 0 < len(trained.samples) / trained.steps < 0.6 * len(new.samples) / new.steps
+
+
+def test_no_position_of_the_exam_is_trained_on():
+    def in_exam(**settings):
+        samples = rollout(**settings).samples
+        small = samples[(samples["flags"][:, 24:] == 0).all(1)]
+        return masks_in_exam(3, small["flags"][:, :24] & DRAWN == 0).sum()
+
+    assert in_exam(size=3) == in_exam(size=5, steps=0) == 0
+    assert in_exam(size=3, hold_out_exam=False) > 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "stages"),
+    [
+        ({"size": 7}, [(3, 3), (4, 4)]),
+        ({"size": "2x5", "guidance": False}, [(2, 3), (2, 4)]),
+        ({"size": 4}, [(3, 3)]),
+        ({"size": 3}, []),
+        ({"curriculum": False}, []),
+        ({"init": "ppo"}, []),
+        ({"network": "resnet"}, []),
+        ({"players": 3}, []),
+    ],
+)
+def test_the_curriculum_grows_the_board_to_the_runs_own(settings, stages):
+    config = TrainConfig(**settings)
+    lessons = [lesson_at(config, steps) for steps in range(0, 2_000_000, 50_000)]
+    commonest = [config.boards[each.games.argmax()] for each in lessons]
+    assert list(dict.fromkeys(commonest)) == [*stages, config.board]
+    assert all(each.games[0] > 0 and each.games.sum() == config.games for each in lessons)
+    starts = [each.earliest_start for each in lessons]
+    assert starts == sorted(starts, reverse=True) and starts[-1] >= config.earliest_start
+
+
+def test_each_sample_is_of_the_board_that_it_names():
+    samples = rollout(size=3, other_sizes=["1x2", 4], self_play=1).samples
+    lines = (samples["flags"] > 0).cumsum(1).argmax(1) + 1
+    assert [lines[samples["board"] == board].max() for board in range(3)] == [24, 7, 40]
+
+
+def test_an_unlikely_move_cuts_the_trace():
+    samples = trajectory(*[(PLAYED, 0, [0, 0], [0, 0], [0.5, 0.5])] * 2)
+    samples["log_prob"] = np.log(0.25)
+    set_targets(samples, np.array([[8, 0]]), np.array([True]), 0.5, 1, 1, trace_power=0.5)
+    assert samples["margins"][0, :, 0] == pytest.approx([8 * 0.5 * 0.25**0.5, 8])
 
 
 def test_the_pool_favours_whoever_still_wins():

@@ -12,7 +12,7 @@ from dab_train.ppo.advantages import lambda_returns
 from dab_train.ppo.loss import Targets, clipped_surrogate, entropy_of, mean_log_prob, ppo_loss
 from dab_train.ppo.optimizer import Optimizer
 from dab_train.ppo.schedule import averaged, rates_at
-from dab_train.selfplay.samples import BEST, FIRST_OF_MOVE, KEEPS_RESULT
+from dab_train.selfplay.samples import BEST, FIRST_OF_MOVE, KEEPS_RESULT, UNTRIED
 
 LOG_POLICY = torch.tensor([[math.log(0.75), math.log(0.25), ILLEGAL]] * 2)
 
@@ -72,6 +72,16 @@ def test_labels_replace_ppos_terms():
     assert loss == pytest.approx(-math.log(0.25) - math.log(1), abs=1e-5)
 
 
+def test_a_label_moves_no_probability_to_or_from_an_untried_move():
+    logits = torch.zeros(1, 3, requires_grad=True)
+    flags = torch.tensor([[BEST, 0, UNTRIED]]) | FIRST_OF_MOVE
+    zero, wins = torch.zeros(1), torch.full((1, 2), 0.5)
+    targets = Targets(zero.long(), zero, zero, wins, wins, zero == 0, flags)
+    prediction = Prediction(logits.log_softmax(1), None, wins)
+    ppo_loss(prediction, targets, 0.2, rates_at(TrainConfig(), 0, 0))[0].backward()
+    assert logits.grad[0].tolist() == pytest.approx([-0.5, 0.5, 0], abs=1e-6)
+
+
 def test_adam_agrees_with_torchs():
     torch.manual_seed(0)
     ours = torch.randn(3, 4, requires_grad=True)
@@ -85,16 +95,13 @@ def test_adam_agrees_with_torchs():
     torch.testing.assert_close(ours, theirs)
 
 
-def test_muon_steps_about_equally_far_in_every_direction():
+@pytest.mark.parametrize("second", [-3, 1, 0.3, -0.06])
+def test_muon_steps_about_equally_far_in_every_direction(second):
     matrix = torch.ones(2, 4, requires_grad=True)
-    matrix.grad = torch.tensor([[3.0, 0, 0, 0], [0, -4, 0, 0]])
+    matrix.grad = torch.tensor([[3.0, 0, 0, 0], [0, second, 0, 0]])
     Optimizer({"hidden": matrix}, {"hidden": (2, 4)}, torch.float32).step(0.5, 0.2)
-    singular = np.array([0.6, -0.8])
-    for _ in range(5):
-        singular = 3.4445 * singular - 4.775 * singular**3 + 2.0315 * singular**5
-    assert (abs(singular) > 0.6).all() and (abs(singular) < 1.2).all()
-    expected = 0.9 - 0.5 * 0.2 * math.sqrt(4) * np.eye(2, 4) * singular[:, None]
-    np.testing.assert_allclose(matrix.detach(), expected, atol=1e-4)
+    steps = (0.9 - matrix.detach()) / (0.5 * 0.2 * math.sqrt(4))
+    np.testing.assert_allclose(steps, matrix.grad.sign(), rtol=0.17, atol=1e-5)
 
 
 def test_the_published_weights_lean_towards_the_latest():

@@ -1,6 +1,7 @@
 """The graph network in training. It acts in one kernel, with no torch and no GIL."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,19 +9,23 @@ from torch import nn
 
 from dab_agents.agent import Agent
 from dab_agents.ppo.graph.agent import GraphAgent, pick_line
-from dab_agents.ppo.graph.encoding import Encoder, Inputs, encode, kind_of_move, new_inputs
-from dab_agents.ppo.graph.inference import GROUP, Workspace, forward, new_workspace
+from dab_agents.ppo.graph.encoding import NO_MOVE, Inputs, kind_of_move
+from dab_agents.ppo.graph.features import FREE_CAPTURE
+from dab_agents.ppo.graph.inference import GROUP, Activations, Workspace, forward, new_workspace
 from dab_agents.ppo.graph.network import GraphModule, to_graphs
 from dab_agents.ppo.graph.weights import Weights, as_weights, random_weights
 from dab_agents.ppo.tensor_file import Tensors
-from dab_env._internal.jit import Array, int64, kernel
+from dab_env._internal.jit import Array, inlined, int64, kernel
+from dab_env._internal.seeds import derive
 from dab_env.batch import Batch, batch_records
-from dab_env.game import Game, records_of
 from dab_env.geometry import MAX_PLAYERS, Board
 from dab_env.rules import State, draw
 from dab_train.config import TrainConfig
+from dab_train.networks.graph_inputs import SampleEncoder
+from dab_train.networks.graph_shards import Shards
 from dab_train.networks.interface import Act, Forward, Network
-from dab_train.selfplay.samples import FIRST_OF_MOVE, describe, restore
+from dab_train.selfplay.samples import UNUSED, describe
+from dab_train.threads import Threads
 
 _INPUTS_AND_OUTPUTS = ("node_in", "position_in", "move_in", "policy", "value")
 
@@ -31,10 +36,8 @@ class GraphNetwork(Network):
     predicts_margins = True
 
     def __init__(self, config: TrainConfig) -> None:
-        self._config = config
-        self._board, self._state = records_of(Game(config.size, config.players))
-        self._encoder = Encoder.new()
-        self._inputs = new_inputs(config.minibatch, self._board.boxes, self._board.lines)
+        self._config, self._encoder = config, SampleEncoder(config)
+        self._shards = Shards(config, Threads(config.layout.learner_threads))
 
     def first_weights(self) -> Tensors:
         config = self._config
@@ -48,7 +51,8 @@ class GraphNetwork(Network):
         aligned, memory = as_weights(weights), new_workspace(self._config.width)
 
         def act(batch: Batch, games: Array, seeds: Array, samples: Array) -> None:
-            _act(*batch_records(batch), aligned, memory, games, seeds, samples)
+            turns = games.copy(), seeds.copy()
+            _act(*batch_records(batch), aligned, memory, *turns, samples, self._config.guidance)
 
         return act
 
@@ -62,13 +66,12 @@ class GraphNetwork(Network):
     def forward(
         self, module: nn.Module, samples: Array, dtype: torch.dtype, rng: np.random.Generator
     ) -> Forward:
-        count, inputs = len(samples), self._inputs
-        move_flags = np.zeros((count, self._board.lines), np.uint8)
-        _encode_samples(self._board, samples, self._state, self._encoder, inputs, move_flags)
-        graphs = to_graphs(inputs, count, next(module.parameters()).device, dtype)
-        moves = inputs.move_of_line[np.arange(count), samples["line"]]
-        prediction = module(graphs, self._config.players)
-        return Forward(prediction, moves, move_flags[:, : graphs.most_moves])
+        device = next(module.parameters()).device
+        if device.type == "cpu" and dtype == torch.float32:
+            return self._shards.forward(module, samples)
+        inputs, moves, flags = self._encoder.encode(samples)
+        graphs = to_graphs(inputs, len(samples), device, dtype)
+        return Forward(module(graphs, self._config.players), moves, flags[:, : graphs.most_moves])
 
 
 @kernel
@@ -80,37 +83,61 @@ def _act(
     games: Array,
     seeds: Array,
     samples: Array,
+    skips_routine: bool,
 ) -> None:
+    """With `skips_routine`, captures that would not be learnt from are made without the network.
+
+    The games that wait for a pass are gathered at the front of `games` and `seeds`.
+    """
     encoder, inputs, work = memory
-    for start in range(0, len(games), GROUP):
-        count = min(GROUP, len(games) - start)
-        for position in range(count):
-            game, seed = games[start + position], seeds[start + position]
-            sample = samples[game, board.lines - states[game].lines_left]
-            describe(board, states[game], encoder, inputs, position, seed, sample)
-        forward(weights, inputs, work, count, int64(states[0].players))
-        for position in range(count):
-            game, seed = games[start + position], seeds[start + position]
-            sample = samples[game, board.lines - states[game].lines_left]
-            line = pick_line(board, inputs, work, position, np.float64(1), seed)
-            move = inputs.move_of_line[position, line]
-            sample.line, sample.kind = line, kind_of_move(inputs, position, move)
-            sample.log_prob = math.log(work.probs[inputs.move_starts[position] + move] + 1e-30)
-            for seat in range(MAX_PLAYERS):
-                sample.margins[seat] = work.values[position, seat]
-                sample.wins[seat] = work.values[position, MAX_PLAYERS + seat]
-            draw(board, states[game], line)
+    first = count = 0
+    for place in range(len(games)):
+        game, seed = games[place], seeds[place]
+        state = states[game]
+        while state.lines_left:
+            sample = samples[game, board.lines - state.lines_left]
+            describe(board, state, encoder, inputs, count, seed, sample)
+            if not (skips_routine and sample.is_routine):
+                games[first + count], seeds[first + count] = game, seed
+                count += 1
+                break
+            sample.status, seed = UNUSED, derive(seed, 0)
+            draw(board, state, _free_capture(board, inputs, count))
+        if count == GROUP or place == len(games) - 1:
+            forward(weights, inputs, work, count, int64(state.players))
+            for position in range(count):
+                game, seed = games[first + position], seeds[first + position]
+                _play(board, states[game], inputs, work, position, seed, samples[game])
+            first, count = first + count, 0
 
 
-@kernel
-def _encode_samples(
-    board: Board, samples: Array, state: State, encoder: Encoder, inputs: Inputs, move_flags: Array
+@inlined
+def _free_capture(board: Board, inputs: Inputs, position: int) -> int:
+    for line in range(board.lines):
+        move = inputs.move_of_line[position, line]
+        if move != NO_MOVE and kind_of_move(inputs, position, move) == FREE_CAPTURE:
+            return line
+    return -1
+
+
+@inlined
+def _play(
+    board: Board,
+    state: State,
+    inputs: Inputs,
+    work: Activations,
+    position: int,
+    seed: Any,
+    samples: Array,
 ) -> None:
-    """Fills `inputs`, and the zeroed `move_flags` by sample and move. `state` gives the players."""
-    for position in range(len(samples)):
-        sample = samples[position]
-        restore(board, sample, int64(state.players), state)
-        encode(board, state, encoder, inputs, position)
-        for line in range(board.lines):
-            if sample.flags[line] & FIRST_OF_MOVE:
-                move_flags[position, inputs.move_of_line[position, line]] = sample.flags[line]
+    sample = samples[board.lines - state.lines_left]
+    line = pick_line(board, inputs, work, position, np.float64(1), seed)
+    move = inputs.move_of_line[position, line]
+    sample.line, sample.kind = 0, kind_of_move(inputs, position, move)
+    while inputs.move_of_line[position, sample.line] != move:
+        sample.line += 1
+    sample.log_prob = math.log(work.probs[inputs.move_starts[position] + move] + 1e-30)
+    for seat in range(MAX_PLAYERS):
+        sample.margins[seat] = work.values[position, seat]
+        sample.wins[seat] = work.values[position, MAX_PLAYERS + seat]
+    draw(board, state, line)

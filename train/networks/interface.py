@@ -18,6 +18,7 @@ Act: TypeAlias = Callable[[Batch, Array, Array, Array], None]
 """`act(batch, games, seeds, samples)` samples a line in each listed game, and draws it.
 
 It records the position, the choice and the network's values in `samples`, by game and ply.
+With guidance it may first make free captures, which leave no sample.
 """
 
 

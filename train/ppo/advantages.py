@@ -38,17 +38,20 @@ def estimate_advantages(
 
 
 def lambda_returns(
-    values: Array, rewards: Array, valid: Array, exact: Array, gamma: float, gae_lambda: float
+    values: Array, rewards: Array, valid: Array, exact: Array, gamma: float, gae_lambda: ArrayLike
 ) -> Array:
     """The return of each step. Arrays are by game and step, and then anything else, such as seat.
 
     Steps that are not `valid` are skipped, and an `exact` value ends the trace.
+    `gae_lambda` may differ from step to step.
     """
     returns, future = np.zeros_like(values), np.zeros_like(values[:, 0])
+    traces = np.broadcast_to(gae_lambda, values.shape)
     for step in np.flatnonzero(valid.any(0))[::-1]:
         games = np.flatnonzero(valid[:, step])
         value, is_exact = values[games, step], exact[games, step]
         returns[games, step] = rewards[games, step] + gamma * future[games]
-        future[games] = gae_lambda * returns[games, step] + (1 - gae_lambda) * value
+        trace = traces[games, step]
+        future[games] = trace * returns[games, step] + (1 - trace) * value
         future[games[is_exact]] = value[is_exact]
     return returns

@@ -1,4 +1,4 @@
-"""Where the network learns, and in what precision. No other module uses torch's private names."""
+"""Where the network learns, and in what precision."""
 
 import torch
 
@@ -25,11 +25,12 @@ def choose_device(name: str, local_rank: int) -> torch.device:
     return torch.device("cuda", index)
 
 
-def choose_dtype(config: TrainConfig, device: torch.device) -> torch.dtype:
+def choose_dtype(config: TrainConfig) -> torch.dtype:
     """The type of the learner's matrix products."""
-    if config.precision != "auto":
-        return torch.bfloat16 if config.precision == "bfloat16" else torch.float32
-    # Without such instructions bfloat16 is emulated, and slower. A GPU is quick enough in float32.
-    is_native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    is_quicker = is_native and device.type == "cpu" and config.network == GRAPH
-    return torch.bfloat16 if is_quicker else torch.float32
+    return torch.bfloat16 if config.precision == "bfloat16" else torch.float32
+
+
+def torch_threads(config: TrainConfig) -> int:
+    """The graph network's kernels have their own threads, and torch's would get in their way."""
+    uses_kernels = config.network == GRAPH and choose_dtype(config) == torch.float32
+    return 1 if uses_kernels else config.layout.learner_threads

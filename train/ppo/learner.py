@@ -29,7 +29,7 @@ class Learner:
         self, config: TrainConfig, network: Network, weights: Tensors, ranks: Ranks
     ) -> None:
         self._config, self._network, self._ranks = config, network, ranks
-        self._dtype = choose_dtype(config, ranks.device)
+        self._dtype = choose_dtype(config)
         self._module = network.module(weights).to(ranks.device)
         matrices = network.hidden_matrices(self._module) if config.optimizer == "muon" else {}
         self.optimizer = Optimizer(dict(self._module.named_parameters()), matrices, self._dtype)

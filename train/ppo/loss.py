@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from dab_agents.ppo.prediction import ILLEGAL, Prediction
 from dab_train.ppo.schedule import Rates
-from dab_train.selfplay.samples import BEST, KEEPS_RESULT
+from dab_train.selfplay.samples import BEST, KEEPS_RESULT, UNTRIED
 
 
 class Targets(NamedTuple):
@@ -69,8 +69,10 @@ def ppo_loss(
     entropy = entropy_of(log_policy)
     exploration = mean_log_prob(log_policy, targets.move_flags > 0)
     on_policy = surrogate + rates.entropy * entropy + rates.exploration * exploration
-    best = label_log_prob(log_policy, targets, BEST)
-    guided = best + label_log_prob(log_policy, targets, KEEPS_RESULT)
+    # A label says nothing of a move that search did not try.
+    tried = log_policy.masked_fill((targets.move_flags & UNTRIED) > 0, ILLEGAL).log_softmax(1)
+    best = label_log_prob(tried, targets, BEST)
+    guided = best + label_log_prob(tried, targets, KEEPS_RESULT)
     margins = prediction.margins
     margin_error = 0 if margins is None else functional.mse_loss(margins, targets.margins)
     win_error = functional.cross_entropy(prediction.win_logits, targets.wins)

@@ -14,18 +14,18 @@ from dab_env.errors import FormatError
 
 _MOMENTUM = 0.9
 _SQUARES_MOMENTUM = 0.99
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+_NEWTON_SCHULZ = ((7.8251, -22.1987, 16.0329), (3.4002, -2.5252, 0.5062), (2.3864, -1.7323, 0.4195))
+"""Minimax quintics that take 0.015 to 1 within 0.16 of 1. Five steps learn no better than three."""
 _MUON_SCALE = 0.2  # gives its updates the size of Adam's, so that one learning rate serves both
 
 
 def _orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
-    """Brings every singular value close to 1."""
+    """Brings all but the smallest singular values close to 1."""
     is_tall = matrices.shape[-2] > matrices.shape[-1]
     stack = matrices.reshape(-1, *matrices.shape[-2:])
     stack = stack / (stack.norm(dim=(1, 2), keepdim=True) + 1e-12)
     stack = (stack.mT if is_tall else stack).to(dtype).contiguous()
-    linear, cubic, quintic = _NEWTON_SCHULZ
-    for _ in range(5):
+    for linear, cubic, quintic in _NEWTON_SCHULZ:
         gram = stack @ stack.mT
         stack = stack.baddbmm(
             gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), stack, beta=linear

@@ -9,7 +9,9 @@ import torch
 from torch import distributed
 from torch.distributed.rendezvous import rendezvous
 
+from dab_env._internal.cores import usable_cores
 from dab_env.errors import DabError
+from dab_train.config import MAX_THREADS
 
 Value = TypeVar("Value")
 
@@ -69,6 +71,11 @@ class Ranks:
             means = torch.split(flat, [each.numel() for each in tensors])
             for tensor, mean in zip(tensors, means, strict=True):
                 tensor.copy_(mean.view_as(tensor))
+
+
+def cores_of_rank() -> int:
+    """This process's share of the machine."""
+    return min(max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1), MAX_THREADS)
 
 
 def is_under_torchrun() -> bool:

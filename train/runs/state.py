@@ -10,13 +10,13 @@ from dab_agents.ppo.checkpoint import Checkpoint, check_graph_tensors
 from dab_agents.ppo.tensor_file import Tensors, read_tensors, write_tensors
 from dab_env._internal.jit import Array
 from dab_env.errors import FormatError, whole_number
-from dab_env.geometry import line_count
+from dab_env.geometry import MAX_LINES, line_count
 from dab_train.config import RUN_FORMAT, RUN_VERSION, TrainConfig, number_between, upgraded_settings
 from dab_train.selfplay.pool import MAX_SNAPSHOTS, Pool
 from dab_train.selfplay.samples import DRAWN, LABELLED, Sample
 
 _SAMPLE_FIELDS = Sample.dtype.names or ()
-_NOT_IN_VERSION_1 = ("in_ending", "symmetry", "owners")
+_LATER_FIELDS = ("in_ending", "symmetry", "owners", "board")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,7 +105,7 @@ def load_state(path: Path) -> RunState:
         group, _, name = key.partition("/")
         groups.setdefault(group, {})[name] = each
     try:
-        if header["version"] == 1:
+        if header["version"] < RUN_VERSION:
             _upgrade(groups, header)
         config = TrainConfig(**upgraded_settings(header["config"], header["version"]))
         replay = Sample.zeros(len(groups["replay"]["status"]))
@@ -131,9 +131,10 @@ def load_state(path: Path) -> RunState:
 
 
 def _upgrade(groups: dict[str, Tensors], header: dict[str, Any]) -> None:
-    replay = groups["replay"]
-    replay |= {"log_prob": replay["log_chance"]} | dict.fromkeys(_NOT_IN_VERSION_1, np.zeros(()))
-    groups["average"], header["directory"] = groups["weights"], "."
+    replay = groups["replay"] = dict.fromkeys(_LATER_FIELDS, np.zeros(())) | groups["replay"]
+    if header["version"] == 1:
+        replay["log_prob"] = replay["log_chance"]
+        groups["average"], header["directory"] = groups["weights"], "."
 
 
 def _check(state: RunState) -> None:
@@ -146,7 +147,9 @@ def _check(state: RunState) -> None:
     if config.network_spec is None:
         for weights in (state.weights, state.acting, state.average, *state.pool.snapshots):
             check_graph_tensors(weights, config.width, config.rounds)
-    lines = line_count(*config.board)
+    if (replay["board"] >= len(config.boards)).any():
+        raise ValueError("the replayed labels are from another board")
+    lines = np.array([line_count(*size) for size in config.boards])[replay["board"]]
     faults = {
         "the pool's results are": not (
             (wins >= 0) & (wins <= games + 1e-6) & (games < np.inf)
@@ -156,9 +159,9 @@ def _check(state: RunState) -> None:
         "the replayed labels are": not (
             (replay["status"] == LABELLED).all()
             and np.isin(replay["to_move"], range(config.players)).all()
-            and np.isin(replay["line"], range(lines)).all()
+            and ((replay["line"] >= 0) & (replay["line"] < lines)).all()
             and not (replay["flags"][np.arange(len(replay)), replay["line"]] & DRAWN).any()
-            and not replay["flags"][:, lines:].any()
+            and not replay["flags"][np.arange(MAX_LINES) >= lines[:, None]].any()
             and all(np.isfinite(replay[name]).all() for name in _SAMPLE_FIELDS)
         ),
     }

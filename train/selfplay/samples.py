@@ -13,13 +13,13 @@ from dab_env.geometry import MAX_BOXES, MAX_LINES, MAX_PLAYERS, Board
 from dab_env.rules import State, draw, reset
 
 # A line's flags. Of the lines of one move, only the first carries labels.
-DRAWN, FIRST_OF_MOVE, BEST, KEEPS_RESULT = 1, 2, 4, 8
+DRAWN, FIRST_OF_MOVE, BEST, KEEPS_RESULT, UNTRIED = 1, 2, 4, 8, 16
 
 # How much is known about a sample.
 UNUSED, PLAYED, VALUED, LABELLED = range(4)
 
 ROUTINE_KEPT = 0.15
-"""The share of the positions with a free capture that are learnt from."""
+"""The share of the positions that are learnt from, of those with a free capture or no surprise."""
 
 
 class Sample(Struct):
@@ -27,12 +27,13 @@ class Sample(Struct):
 
     status: int = field(np.uint8)
     kind: int = field(np.uint8)  # of the move played
-    is_routine: int = field(np.uint8)  # a free capture was there; most such samples are dropped
+    is_routine: int = field(np.uint8)  # not worth learning from
     can_double_cross: int = field(np.uint8)
     in_ending: int = field(np.uint8)  # no safe line is left once the boxes on offer are taken
     symmetry: int = field(np.uint8)  # by which the policy saw the board turned
+    board: int = field(np.uint8)  # its place in the run's `boards`
     to_move: int = field(np.int16)
-    line: int = field(np.int16)
+    line: int = field(np.int16)  # the first line of the move played
     scores: Array = field(np.int16, MAX_PLAYERS)
     log_prob: float = field(np.float32)
     advantage: float = field(np.float32)

@@ -26,6 +26,7 @@ def set_targets(
     gae_lambda: float,
     margin_weight: float,
     win_weight: float,
+    trace_power: float = 0,
 ) -> None:
     """Replaces the predictions in `samples`, by game and ply, with targets, and sets advantages.
 
@@ -46,7 +47,9 @@ def set_targets(
     last, is_cut = samples.shape[1] - 1 - used[games, ::-1].argmax(1), ~finished[games]
     outcome, rewards = np.stack([_margins(scores), win_shares(scores)], 1), np.zeros_like(values)
     rewards[games, last] = np.where(is_cut[:, None, None], values[games, last], outcome[games])
-    returns = lambda_returns(values, rewards, used, status >= VALUED, 1, gae_lambda)[used]
+    # What follows an unlikely move says little about the position, as the policy would play it.
+    traces = gae_lambda * np.exp(trace_power * samples["log_prob"])[..., None, None]
+    returns = lambda_returns(values, rewards, used, status >= VALUED, 1, traces)[used]
 
     gain = np.take_along_axis(returns - value, mover, 2)[..., 0]
     samples["advantage"][used] = margin_weight * gain[:, 0] / BOX_UNIT + 2 * win_weight * gain[:, 1]

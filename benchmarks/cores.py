@@ -1,0 +1,87 @@
+"""A cost model of training on more cores than this machine has.
+
+Each layout really runs here, and the CPU time of its parts is measured. An iteration cannot be
+quicker than any of four bounds: the learner's own path, an actor's, all the work shared evenly, and
+the work that holds Python's lock. The model is the largest, plus the pause between iterations.
+"""
+
+import contextlib
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from unittest import mock
+
+from measure import print_table
+
+from dab_agents import Agent
+from dab_env._internal.cores import usable_cores
+from dab_train import TrainConfig, train
+from dab_train.networks import graph, graph_inputs, graph_shards
+from dab_train.ppo import learner, optimizer
+from dab_train.runs import monitor
+from dab_train.selfplay import actor
+
+WARM_UP, STEPS = 10, 200_000
+PARTS = {
+    "learner": [(learner.Learner, "learn")],  # the main thread, which also takes one shard
+    "actors": [(actor.Actor, "play")],
+    "pause": [(monitor.Monitor, "follow")],
+    "unlocked": [
+        *[(graph, "_act"), (actor, "label_games"), (Agent, "choose_batch")],
+        *[(graph_shards, "forward"), (graph_shards, "backward"), (graph_inputs, "_encode_each")],
+        (optimizer, "_orthogonalise"),
+    ],
+}
+
+
+def timed(function, spent):
+    def call(*arguments):
+        start = time.thread_time()
+        result = function(*arguments)
+        spent.append(time.thread_time() - start)
+        return result
+
+    return call
+
+
+def row(cores):
+    config = TrainConfig(steps=STEPS, cores=cores, curriculum=False, eval_against=None)
+    spent, metrics = defaultdict(list), []
+
+    def watch(progress):
+        metrics.append(progress.metrics)
+        if len(metrics) == WARM_UP:
+            for each in spent.values():
+                each.clear()
+
+    with contextlib.ExitStack() as stack:
+        for part, places in PARTS.items():
+            for owner, name in places:
+                wrapped = timed(getattr(owner, name), spent[part])
+                stack.enter_context(mock.patch.object(owner, name, wrapped))
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        train(config, Path(folder, "run"), quiet=True, callbacks=[watch])
+    count, names = len(metrics) - WARM_UP, ("steps", "seconds", "cpu_seconds")
+    steps, wall, total = (
+        (metrics[-1][name] - metrics[WARM_UP - 1][name]) / count for name in names
+    )
+    mean = {part: sum(each) / count for part, each in spent.items()}
+    paths = mean["learner"], mean["actors"] / config.layout.actors
+    bounds = *paths, total / cores, total - mean["unlocked"]
+    measured = f"{steps / wall:,.0f}" if cores == usable_cores() else ""
+    modelled = f"{steps / (max(bounds) + mean['pause']):,.0f}"
+    return cores, *(f"{1000 * each:.0f} ms" for each in bounds), modelled, measured
+
+
+if __name__ == "__main__":
+    header = [
+        "Cores",
+        "Learner",
+        "An actor",
+        "Shared evenly",
+        "Locked",
+        "Steps a second",
+        "Measured",
+    ]
+    print_table(header, map(row, sorted({2, 4, 8, usable_cores()})))

@@ -1,0 +1,51 @@
+"""What a rollout's games are like: their boards, where they start, and how soon they are cut.
+
+On a small board a few games show what a chain is worth, and the graph network takes that with it.
+Everything is counted in steps, so a run that is extended is still the same run.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dab_env._internal.jit import Array
+from dab_train.config import LATEST_START, TrainConfig
+
+GUIDED_STAGES, PLAIN_STAGES = (100_000, 350_000), (400_000, 1_400_000)
+"""The steps at which a run leaves each of `config.stages`."""
+OWN_SHARE = 0.1
+"""The share of games on the run's own boards from the very start."""
+HALFWAY_BACK = 15_000_000
+"""Plain PPO starts its games late, and after these steps has moved halfway to `earliest_start`."""
+GUIDED_CUT, PLAIN_CUT = 0.3, 0.1
+"""The solver can take over where a game is cut. A critic must see some games to their end."""
+
+
+class Lesson(NamedTuple):
+    """For one rollout."""
+
+    games: Array
+    """How many on each of `config.boards`."""
+    earliest_start: float
+    cut_probability: float
+    """A self-play game with no safe line left ends with this probability at each move."""
+
+
+def lesson_at(config: TrainConfig, steps: int) -> Lesson:
+    """After that many steps."""
+    games = _games_by_board(config, steps)
+    if config.is_guided or not config.stages:
+        return Lesson(games, config.earliest_start, GUIDED_CUT * config.is_guided)
+    back = (LATEST_START - config.earliest_start) * steps / (steps + HALFWAY_BACK)
+    return Lesson(games, LATEST_START - back, PLAIN_CUT)
+
+
+def _games_by_board(config: TrainConfig, steps: int) -> Array:
+    own = 1 + len(config.other_sizes)
+    shares = np.array([1 / own] * own + [0] * len(config.stages))
+    stage = np.searchsorted(GUIDED_STAGES if config.is_guided else PLAIN_STAGES, steps, "right")
+    if stage < len(config.stages):
+        shares *= OWN_SHARE
+        shares[own + stage] = 1 - OWN_SHARE
+    games: Array = np.diff(np.ceil(shares.cumsum() * config.games - 1e-6), prepend=0)
+    return games.astype(np.int64)
