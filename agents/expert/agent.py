@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dab_agents.agent import Agent
+from dab_agents.expert.rivals import Rivals
 from dab_agents.expert.search import Assessment, PositionSearch
 from dab_agents.expert.worker import Budget, Worker, table_for
 from dab_agents.heuristic.hard import Hard
@@ -61,10 +62,11 @@ class Expert(Agent):
         self._threads = threads if nodes is None else 1
         self._reach = nodes or int(self._seconds * self._threads * NODES_PER_SECOND) + 1
         self._workers: list[Worker] = []
+        self._rivals: list[Rivals] = []
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy makes its own working memory, whose parts must stay views of each other."""
-        return vars(self) | {"_workers": []}
+        return vars(self) | {"_workers": [], "_rivals": []}
 
     def assess(self, game: Game) -> Assessment:
         """The line that the expert would draw, and the mover's chances."""
@@ -80,6 +82,8 @@ class Expert(Agent):
     def _assess(self, game: Game, seed: int, only_line: bool) -> Assessment:
         weights = self._weights or shipped_weights(game.size, game.players)
         self._workers = self._workers or self._ready_workers(weights)
+        if game.players > 2 and not self._hard:
+            self._rivals = self._rivals or self._ready_rivals()
         for worker in self._workers:
             worker.use(weights, not self._hard)
         if self._nodes is None:
@@ -111,8 +115,18 @@ class Expert(Agent):
             worker.clear()
         return workers
 
+    def _ready_rivals(self) -> list[Rivals]:
+        rivals = [Rivals(self._weights) for _ in range(self._threads)]
+        batch = Batch.of(Game(2, 3)).take([0])
+        for player in rivals[0].players:
+            batch.step(player.choose_batch(batch, seeds=[0]))
+        batch.win_shares()
+        return rivals
+
     def _search(self, workers: list[Worker], game: Game, budget: Budget, seed: int) -> Assessment:
         search = PositionSearch(game, workers, budget, self._reach)
+        if self._hard is None and game.players > 2:
+            return search.play_out(search.rank(), self._rivals, seed)
         if self._hard is None:
             return search.conclude(search.rank())
         line, rng = (

@@ -2,6 +2,7 @@
 
 Tree search ranks the moves. If the solver might reach, it then tries them in that order, for a
 win and failing that a tie. What is left goes on the margin, or on the best trap if all is lost.
+With three or four players, play-outs against models of the rivals take the solver's place.
 """
 
 import math
@@ -10,10 +11,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
+from dab_agents.expert.play_outs import play_out
+from dab_agents.expert.rivals import Rivals
 from dab_agents.expert.tree import MARGIN_SHARE
 from dab_agents.expert.worker import SLICE, Budget, SearchResult, Worker
 from dab_agents.solver.backwards import lead
 from dab_agents.solver.search import MAX_LINES_LEFT, NO_LIMIT
+from dab_env._internal.jit import Array
 from dab_env._internal.waiting import wait_for
 from dab_env.game import Game
 
@@ -29,6 +35,12 @@ SEARCH_SHARE = 0.1
 OPENING_SHARE = 0.1
 """Of the budget, in positions so early that more search changes nothing."""
 OPENING_SAFE_LINES = 40
+PLAY_OUT_SAFE_LINES = 16
+"""With more safe lines than this, play-outs differ by little but luck."""
+PLAY_OUT_LINES = 10
+"""How many of the best ranked lines are played out."""
+TREE_PLAY_OUTS, TREE_SHARE = 8, 0.2
+"""A line's value in the tree counts as this many play-outs, and as at least this share of them."""
 
 
 class Assessment(NamedTuple):
@@ -54,11 +66,14 @@ class PositionSearch:
         reach = DEPTH_OF_A_MILLION_NODES + math.log(nodes / 1e6, 3)
         is_in_reach = depth <= reach and game.lines_left <= MAX_LINES_LEFT
         self._will_solve = game.players == 2 and (is_in_reach or game.lines_left <= ALWAYS_SOLVED)
+        self._will_play_out = game.players > 2 and len(game.safe_moves()) <= PLAY_OUT_SAFE_LINES
 
     def rank(self) -> list[int]:
         """The moves, best first, by tree search."""
         share = OPENING_SHARE if len(self._game.safe_moves()) >= OPENING_SAFE_LINES else 1
-        budget = self._budget.part(SEARCH_SHARE if self._will_solve else share)
+        budget = self._budget.part(
+            SEARCH_SHARE if self._will_solve or self._will_play_out else share
+        )
         by_worker = self._on_every_worker(lambda worker: worker.search(self._game, budget))
         merged = {line: _merge([results[line] for results in by_worker]) for line in by_worker[0]}
         self._win_probs = {
@@ -84,6 +99,25 @@ class PositionSearch:
                 return self._estimate(unrefuted[0])
         self._win_probs = dict.fromkeys(ranked, 0.0)
         return Assessment(self._best_trap(ranked), 0.0, True, self._win_probs)
+
+    def play_out(self, ranked: list[int], rivals: list[Rivals], seed: int) -> Assessment:
+        """The best of the `ranked` lines against the likely rivals, who have a copy a worker."""
+        game, lines = self._game, [each for each in ranked if each in self._win_probs]
+        lines = lines[:PLAY_OUT_LINES]
+        if not self._will_play_out or len(lines) < 2:
+            return self._estimate(ranked[0])
+        rng, *rngs = np.random.default_rng(seed).spawn(1 + len(rivals))
+        line_ups = rivals[0].line_ups(game, self._workers[0], self._budget.part(0.2), rng)
+
+        def work(worker: Worker) -> Array:
+            own = self._workers.index(worker)
+            return play_out(game, lines, rivals[own], line_ups, self._budget, rngs[own])
+
+        totals, counts = np.sum(self._on_every_worker(work), 0).T
+        trust = np.maximum(TREE_PLAY_OUTS, TREE_SHARE * counts)
+        values = (totals + trust * [self._win_probs[line] for line in lines]) / (counts + trust)
+        self._win_probs |= dict(zip(lines, values.tolist(), strict=True))
+        return self._estimate(lines[values.argmax() if counts.any() else 0])
 
     def _estimate(self, line: int) -> Assessment:
         chance = self._win_probs.get(line, 1 / self._game.players)

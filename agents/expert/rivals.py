@@ -1,0 +1,77 @@
+"""Who is in the other seats? Each model is weighted by how well it explains their moves so far.
+
+With three or four players there is no one right way to play, so the best move depends on them.
+"""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from dab_agents.agent import Agent
+from dab_agents.expert.worker import Budget, Worker
+from dab_agents.heuristic.hard import COUNTS_FROM_SAFE_LINES, Hard
+from dab_agents.heuristic.simple import Medium
+from dab_agents.ppo.graph.agent import GraphAgent
+from dab_agents.ppo.graph.weights import Weights
+from dab_env._internal.jit import Array
+from dab_env._internal.seeds import draw_seeds
+from dab_env.batch import Batch
+from dab_env.game import Game
+
+NODES_PER_LINE = 50
+"""A model's line takes about as long as this many of the solver's nodes, and counts as that."""
+TEMPERATURE = 0.5
+"""Of the network as a rival. Other good players do not all make its top move."""
+SLIP = 0.1
+"""Any rival is taken to draw this share of its lines at random, so no model is ever ruled out."""
+ALIKE = 4
+"""Before any move, a line-up of one model is this many times as likely as a mixed one."""
+_SAMPLES = 24
+
+
+class Rivals:
+    """The models, for one thread. Without `weights`, the network is each game's shipped one."""
+
+    def __init__(self, weights: Weights | None) -> None:
+        self._heuristics, self._network = (Medium(), Hard()), GraphAgent(weights, TEMPERATURE)
+        self.players: list[Agent] = [*self._heuristics, self._network, GraphAgent(weights)]
+        """The models, and last the network's top move, which plays the expert's own seat."""
+
+    def line_ups(
+        self, game: Game, worker: Worker, budget: Budget, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Every way to seat `players`, a row each, and the probability of each row."""
+        models = range(len(self.players) - 1)
+        log_likelihoods = np.zeros((game.players, len(self.players)))
+        for before, line in _rivals_choices(game, worker):
+            if not budget:
+                break
+            probs = (1 - SLIP) * self._probs_of(line, before, rng) + SLIP / before.lines_left
+            log_likelihoods[before.to_move, models] += np.log(probs)
+            budget.spend(_SAMPLES * NODES_PER_LINE)
+        others = np.array(list(itertools.product(models, repeat=game.players - 1)))
+        line_ups = np.insert(others, game.to_move, len(models), axis=1)
+        fits = log_likelihoods[np.arange(game.players), line_ups].sum(1)
+        weights = np.exp(fits - fits.max()) * np.where(np.ptp(others, axis=1), 1, ALIKE)
+        return line_ups, weights / weights.sum()
+
+    def _probs_of(self, line: int, game: Game, rng: np.random.Generator) -> Array:
+        """For each model, the probability that it draws `line`."""
+        batch, safe = Batch.of(game), game.safe_moves()
+        network = self._network._predict(batch, batch.select(None))[0][0, line]
+        if len(safe) > COUNTS_FROM_SAFE_LINES:  # both draw any safe line: too many to sample
+            return np.array([(line in safe) / len(safe)] * len(self._heuristics) + [network])
+        copies, seeds = batch.take([0] * _SAMPLES), draw_seeds(rng, _SAMPLES)
+        samples = [each.choose_batch(copies, seeds=seeds) for each in self._heuristics]
+        return np.array([*np.mean(np.equal(samples, line), 1), network])
+
+
+def _rivals_choices(game: Game, worker: Worker) -> Iterator[tuple[Game, int]]:
+    """The other seats' lines, the latest first, but for the captures that anyone would make."""
+    before = game.copy()
+    for line in reversed(game.moves):
+        before.undo()
+        is_forced = worker.advanced(before, -1).lines_left < before.lines_left
+        if before.to_move != game.to_move and not is_forced:
+            yield before, line

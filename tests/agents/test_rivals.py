@@ -1,0 +1,54 @@
+"""The expert with three and four players."""
+
+import math
+
+import numpy as np
+import pytest
+from brute_force import position
+
+from dab_agents import make_agent
+from dab_agents.expert import Expert
+from dab_agents.expert.rivals import Rivals
+from dab_agents.expert.worker import Budget, Worker, table_for
+from dab_agents.ppo.shipped import shipped_weights
+from dab_arena import evaluate
+from dab_env import Game
+
+MODELS = ["medium", "hard", "ppo"]
+
+
+@pytest.mark.parametrize("others", [(0, 0), (1, 1), (2, 2), (1, 2), (2, 0)])
+def test_it_learns_who_is_in_each_seat_from_their_moves(others):
+    worker, beliefs = Worker(table_for(1), 1), np.zeros((2, len(MODELS)))
+    worker.use(shipped_weights((5, 5), 3), is_guided=False)
+    for seed in range(8):
+        game, seats = Game(5, 3), [make_agent(MODELS[each], seed) for each in (0, *others)]
+        while game.lines_left > 22 or (game.to_move != 0 and not game.over):
+            game.play(seats[game.to_move].choose(game))
+        if game.to_move == 0:
+            budget, rng = Budget(math.inf, 10**9), np.random.default_rng(seed)
+            line_ups, probs = Rivals(None).line_ups(game, worker, budget, rng)
+            beliefs += [np.bincount(line_ups[:, seat], probs) for seat in (1, 2)]
+    assert tuple(beliefs.argmax(1)) == others
+
+
+@pytest.mark.parametrize("players", [3, 4])
+def test_a_node_budget_gives_one_answer_whatever_came_before(players):
+    used, game = Expert(seed=1, nodes=60_000), position((4, 4), 24, 3, players)
+    used.choose(position((5, 5), 33, 1, players))
+    views = [each._assess(game, 5, False) for each in (used, Expert(nodes=60_000))]
+    assert views[0] == views[1]
+    assert 0 <= views[0].win_chance == max(views[0].line_chances.values()) <= 1
+
+
+def test_threads_share_the_play_outs():
+    game = position((4, 4), 24, 3, 3)
+    assert Expert(seconds=0.1, threads=2).choose(game) in game.legal_moves()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("players", [3, 4])
+def test_its_search_beats_hards_more_often_than_its_network_does(players):
+    alone = evaluate("ppo", "hard", players=players, games=1200, seed=1)
+    searching = evaluate("expert:nodes=200000", "hard", players=players, games=72, seed=1)
+    assert searching.win_rate.low > alone.win_rate.value
