@@ -217,8 +217,13 @@ class TrainConfig:
         """The smaller boards that the run starts on, in order."""
         rows, cols = self.board
         helps = self.network == GRAPH and self.init is None and self.players == 2
-        sides = STAGE_SIDES if self.curriculum and helps else ()
+        sides = STAGE_SIDES if self.curriculum and helps and self.self_play_share else ()
         return [(min(rows, side), min(cols, side)) for side in sides if side < max(rows, cols)]
+
+    @property
+    def has_plain_curriculum(self) -> bool:
+        """Whether it has stages and no labels, and so also starts late and slows down sooner."""
+        return bool(self.stages) and not self.guidance
 
     @property
     def boards(self) -> list[tuple[int, int]]:

@@ -116,11 +116,13 @@ class Expert(Agent):
         return workers
 
     def _ready_rivals(self) -> list[Rivals]:
+        """Loads the kernels that play-outs add."""
         rivals = [Rivals(self._weights) for _ in range(self._threads)]
         batch = Batch.of(Game(2, 3)).take([0])
         for player in rivals[0].players:
             batch.step(player.choose_batch(batch, seeds=[0]))
         batch.win_shares()
+        batch.game(0).undo()
         return rivals
 
     def _search(self, workers: list[Worker], game: Game, budget: Budget, seed: int) -> Assessment:

@@ -194,6 +194,7 @@ def test_no_position_of_the_exam_is_trained_on():
         ({"size": 3}, []),
         ({"curriculum": False}, []),
         ({"init": "ppo"}, []),
+        ({"self_play": 0}, []),
         ({"network": "resnet"}, []),
         ({"players": 3}, []),
     ],

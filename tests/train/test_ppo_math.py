@@ -108,5 +108,5 @@ def test_the_published_weights_lean_towards_the_latest():
     average = {"matrix": np.zeros(1, np.float32), "count": np.array(0)}
     latest = {"matrix": np.full(1, 6, np.float32), "count": np.array(7)}
     assert averaged(TrainConfig(), average, latest, 0) == latest
-    assert averaged(TrainConfig(), average, latest, 26) == {"matrix": 2, "count": 7}
+    assert averaged(TrainConfig(), average, latest, 18) == {"matrix": 2, "count": 7}
     assert averaged(TrainConfig(schedule="linear"), average, latest, 18) == latest

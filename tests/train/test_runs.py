@@ -24,6 +24,7 @@ from dab_agents.ppo.checkpoint import load_checkpoint
 from dab_agents.ppo.tensor_file import read_tensors
 from dab_app.cli import main
 from dab_env import DabError, Game, SettingError
+from dab_env._internal.cores import usable_cores
 from dab_train import TrainConfig, resume, train
 from dab_train.runs import monitor
 from dab_train.runs.folder import claim_run, load_run
@@ -120,8 +121,17 @@ def test_a_run_of_format_1_still_resumes(tmp_path):
     run = shutil.copytree(RUN_1, tmp_path / "run")
     before = load_run(run)
     assert before.totals.steps > 0 and len(before.replay) and before.optimizer
+    assert before.config.layout == (before.config.actors, before.config.learner_threads)
+    assert not before.config.curriculum and not before.config.trace_power
     with pytest.warns(UserWarning, match="learning rate"):
         assert resume(run, steps=before.totals.steps + 500, quiet=True).steps > before.totals.steps
+
+
+def test_a_run_of_format_3_still_resumes_with_labels_from_each_board(tmp_path):
+    run = shutil.copytree(RUN_1.with_name("run-3"), tmp_path / "run")
+    before = load_run(run)
+    assert before.config.boards == [(4, 4), (2, 2), (3, 3)] and before.replay["board"].max() == 2
+    assert resume(run, steps=before.totals.steps + 500, quiet=True).steps > before.totals.steps
 
 
 @pytest.mark.parametrize(
@@ -209,7 +219,7 @@ def test_flags_override_a_file_of_settings_and_a_run_repeats_from_its_own(tmp_pa
     expected = TrainConfig(
         size=3, steps=1, games=8, learning_rate=0.1, opponents={"easy": 3, "past": 1}
     )
-    assert load_run(tmp_path / "a").config == expected
+    assert load_run(tmp_path / "a").config == dataclasses.replace(expected, cores=usable_cores())
     assert main(["train", "--config", f"{tmp_path}/a/config.json", "--out", f"{tmp_path}/b"]) == 0
     assert_same_weights(tmp_path / "a", tmp_path / "b")
 

@@ -13,7 +13,7 @@ from dab_train.config import TrainConfig
 
 HALF_LIFE = 100
 """The iterations after which the bonuses have faded halfway."""
-RECENCY = 12
+RECENCY = 8
 """On average, the averaged weights are one part in this many, plus two, of the run behind."""
 _LINEAR_WARM_UP = 0.01
 
@@ -32,7 +32,9 @@ def rates_at(config: TrainConfig, iterations: int, progress: float) -> Rates:
         faded, scale = progress, min(1 - progress, 0.1 + progress / _LINEAR_WARM_UP)
     else:
         faded = iterations / (iterations + HALF_LIFE)
-        scale = min((1 - faded) ** 0.5, 0.1 + iterations / 2)
+        # With no labels to steady it, a policy that has the basics mostly wanders at a high rate.
+        power = 0.75 if config.has_plain_curriculum else 0.5
+        scale = min((1 - faded) ** power, 0.1 + iterations / 2)
     return Rates(
         config.learning_rate * scale,
         config.entropy * (1 - faded * 2 / 3),

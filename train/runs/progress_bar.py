@@ -38,6 +38,8 @@ class ProgressBar:
         config = state.config
         if state.totals.steps:
             self.say(f"Going on from step {state.totals.steps:,}.")
+        elif stages := " and ".join(f"{rows}x{cols}" for rows, cols in config.stages):
+            self.say(f"The first games are mostly on {stages}; --no-curriculum skips that.")
         if (share := config.self_play_share) < 1:
             pool = ", ".join(config.opponent_names)
             self.say(f"{1 - share:.0%} of games are against {pool}; --self-play sets the rest.")

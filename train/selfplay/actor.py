@@ -26,6 +26,9 @@ from dab_train.selfplay.games import SELF, Seating, draw_safe_lines, draw_seatin
 from dab_train.selfplay.samples import DRAWN, UNUSED, Sample, join_samples
 from dab_train.selfplay.targets import set_targets
 
+CUT_PROBABILITY = 0.3
+"""A guided self-play game with no safe line left ends with this probability at each move."""
+
 
 class RolloutRequest(NamedTuple):
     """What an actor is to play."""
@@ -125,11 +128,12 @@ class Actor:
         in_ending = np.zeros(len(batch), bool)
 
         def cut() -> Array:
-            is_due = rng.random(len(batch)) < request.lesson.cut_probability
+            is_due = rng.random(len(batch)) < CUT_PROBABILITY
             cut: Array = (seating.opponent == SELF) & in_ending & is_due
             return cut
 
-        for games in policy_turns(batch, seating, opponents, rng, cut):
+        abandon = cut if self._config.is_guided else None
+        for games in policy_turns(batch, seating, opponents, rng, abandon):
             if self.cancelled.is_set():
                 raise CancelledError
             act(batch, games, draw_seeds(rng, len(games)), samples)

@@ -1,4 +1,4 @@
-"""What a rollout's games are like: their boards, where they start, and how soon they are cut.
+"""What a rollout's games are like: their boards, and where they start.
 
 On a small board a few games show what a chain is worth, and the graph network takes that with it.
 Everything is counted in steps, so a run that is extended is still the same run.
@@ -15,10 +15,8 @@ GUIDED_STAGES, PLAIN_STAGES = (100_000, 350_000), (400_000, 1_400_000)
 """The steps at which a run leaves each of `config.stages`."""
 OWN_SHARE = 0.1
 """The share of games on the run's own boards from the very start."""
-HALFWAY_BACK = 15_000_000
+HALFWAY_BACK = 3_000_000
 """Plain PPO starts its games late, and after these steps has moved halfway to `earliest_start`."""
-GUIDED_CUT, PLAIN_CUT = 0.3, 0.1
-"""The solver can take over where a game is cut. A critic must see some games to their end."""
 
 
 class Lesson(NamedTuple):
@@ -27,17 +25,15 @@ class Lesson(NamedTuple):
     games: Array
     """How many on each of `config.boards`."""
     earliest_start: float
-    cut_probability: float
-    """A self-play game with no safe line left ends with this probability at each move."""
 
 
 def lesson_at(config: TrainConfig, steps: int) -> Lesson:
     """After that many steps."""
     games = _games_by_board(config, steps)
-    if config.is_guided or not config.stages:
-        return Lesson(games, config.earliest_start, GUIDED_CUT * config.is_guided)
+    if not config.has_plain_curriculum:
+        return Lesson(games, config.earliest_start)
     back = (LATEST_START - config.earliest_start) * steps / (steps + HALFWAY_BACK)
-    return Lesson(games, LATEST_START - back, PLAIN_CUT)
+    return Lesson(games, LATEST_START - back)
 
 
 def _games_by_board(config: TrainConfig, steps: int) -> Array:
