@@ -47,6 +47,7 @@ KINDS = {
     "hard": Kind("heuristic.hard", "Hard"),
     "exact": Kind("heuristic.exact", "Exact", {"lines": int}),
     "ppo": Kind("ppo.agent", "PPOAgent", {"temperature": _finite, "network": str}, target="path"),
+    "ppo-only": Kind("ppo.agent", "ppo_only", {"temperature": _finite}),
     "expert": Kind(
         "expert.agent",
         "Expert",

@@ -8,6 +8,7 @@ from dab_agents.agent import Agent
 from dab_agents.ppo.checkpoint import Checkpoint, load_checkpoint
 from dab_agents.ppo.graph.agent import GraphAgent
 from dab_agents.ppo.sampling import check_temperature
+from dab_agents.ppo.shipped import PPO_ONLY
 from dab_env._internal.files import AnyPath
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch
@@ -76,6 +77,11 @@ class PPOAgent(Agent):
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
         self._player._choose(batch, games, seeds, lines)
+
+
+def ppo_only(seed: int | None = None, temperature: float = 0) -> PPOAgent:
+    """The baseline: two-player 5×5, learnt by PPO self-play with no solver, search or opponent."""
+    return PPOAgent(seed, PPO_ONLY, temperature)
 
 
 def _torch_agent(

@@ -11,6 +11,7 @@ from dab_agents.ppo.graph.weights import Weights
 from dab_env.errors import SettingError
 
 FOLDER = Path(dab_checkpoints.__file__).parent
+PPO_ONLY = FOLDER / "ppo-only.safetensors"
 
 
 def shipped_path(size: tuple[int, int], players: int) -> Path:

@@ -16,8 +16,8 @@ from dab_agents.ppo.graph.encoding import encode
 from dab_agents.ppo.graph.inference import forward, new_workspace
 from dab_agents.ppo.graph.network import GraphModule, to_graphs
 from dab_agents.ppo.graph.weights import BOX_UNIT, random_weights
-from dab_agents.ppo.shipped import FOLDER, shipped_path
-from dab_arena import evaluate
+from dab_agents.ppo.shipped import FOLDER, PPO_ONLY, shipped_path
+from dab_arena import evaluate, exploitability
 from dab_env import Batch, FormatError, Game, symmetries
 from dab_env.game import records_of
 
@@ -175,6 +175,18 @@ def test_each_board_gets_the_nearest_shipped_agent():
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_the_shipped_agents_beat_hard(players):
     assert evaluate("ppo", "hard", players=players, games=600, seed=7).win_rate.low > 1 / players
+
+
+def test_the_baseline_learnt_by_self_play_alone_and_beats_hard():
+    for run in load_checkpoint(PPO_ONLY).history:
+        assert not run["config"]["guidance"] and run["config"]["self_play"] in (None, 1)
+        assert run["config"]["opponents"] == ["easy", "medium", "hard", "past"]
+    assert evaluate("ppo-only", "hard", games=300, seed=7).win_rate.low > 0.7
+
+
+@pytest.mark.parametrize("size", [2, (2, 3)])
+def test_nothing_exploits_the_shipped_agent_on_the_smallest_boards(size):
+    assert [seat.gap for seat in exploitability("ppo", size=size)] == [0, 0]
 
 
 def test_a_half_zeroed_checkpoint_without_a_checksum_is_refused(tmp_path):
