@@ -14,7 +14,7 @@ from unittest import mock
 
 from measure import print_table
 
-from dab_agents import Agent
+from dab_agents.heuristic import hard
 from dab_env._internal.cores import usable_cores
 from dab_train import TrainConfig, train
 from dab_train.networks import graph, graph_inputs, graph_shards
@@ -28,7 +28,7 @@ PARTS = {
     "actors": [(actor.Actor, "play")],
     "pause": [(monitor.Monitor, "follow")],
     "unlocked": [
-        *[(graph, "_act"), (actor, "label_games"), (Agent, "choose_batch")],
+        *[(graph, "_act"), (actor, "label_games"), (hard, "hard_lines")],
         *[(graph_shards, "forward"), (graph_shards, "backward"), (graph_inputs, "_encode_each")],
         (optimizer, "_orthogonalise"),
     ],
