@@ -25,7 +25,6 @@ from dab_train.networks.graph_inputs import SampleEncoder
 from dab_train.networks.graph_shards import Shards
 from dab_train.networks.interface import Act, Forward, Network
 from dab_train.selfplay.samples import UNUSED, describe
-from dab_train.threads import Threads
 
 _INPUTS_AND_OUTPUTS = ("node_in", "position_in", "move_in", "policy", "value")
 
@@ -37,7 +36,7 @@ class GraphNetwork(Network):
 
     def __init__(self, config: TrainConfig) -> None:
         self._config, self._encoder = config, SampleEncoder(config)
-        self._shards = Shards(config, Threads(config.layout.learner_threads))
+        self._shards = Shards(config)
 
     def first_weights(self) -> Tensors:
         config = self._config

@@ -3,6 +3,8 @@
 Torch sees one differentiable function, so the loss and the optimiser are the same as on a GPU.
 """
 
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,6 @@ from dab_env.geometry import MAX_PLAYERS
 from dab_train.config import TrainConfig
 from dab_train.networks.graph_inputs import SampleEncoder
 from dab_train.networks.interface import Forward
-from dab_train.threads import Threads
 
 _LEAST_SHARD = 32
 """With fewer positions, a thread's gradients take longer to add up than to work out."""
@@ -73,17 +74,16 @@ class _Attach(torch.autograd.Function):
 class Shards:
     """Holds one minibatch's activations, so each `backward` belongs to the latest `forward`."""
 
-    def __init__(self, config: TrainConfig, threads: Threads) -> None:
-        count = min(threads.count, max(config.minibatch // _LEAST_SHARD, 1))
-        self._players, self._threads = config.players, threads
+    def __init__(self, config: TrainConfig) -> None:
+        count = min(config.layout.learner_threads, max(config.minibatch // _LEAST_SHARD, 1))
+        self._players, self._helpers = config.players, ThreadPoolExecutor(max(count - 1, 1))
         self._shards = [_Shard(config) for _ in range(count)]
 
     def forward(self, module: nn.Module, samples: Array) -> Forward:
         """As the module would predict, to rounding."""
         self._weights = Weights(*(each.detach().numpy() for each in module.parameters()))
-        parts = self._threads.map(
+        parts = self._on_every_shard(
             lambda shard, part: shard.forward(self._weights, part),
-            self._shards,
             np.array_split(samples, len(self._shards)),
         )
         logits, outputs, played, flags = map(np.concatenate, zip(*parts, strict=True))
@@ -101,9 +101,14 @@ class Shards:
         transposed = as_weights(
             {name: each.swapaxes(-1, -2) for name, each in self._weights._asdict().items()}
         )
-        parts = self._threads.map(
+        parts = self._on_every_shard(
             lambda shard, *deltas: shard.backward(transposed, *deltas),
-            self._shards,
             *(np.array_split(each, len(self._shards)) for each in (logits, outputs)),
         )
         return [torch.from_numpy(sum(each)) for each in zip(*parts, strict=True)]
+
+    def _on_every_shard(self, work: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+        """The calling thread takes the first shard, and helpers the others."""
+        first, *others = zip(self._shards, *arguments, strict=True)
+        futures = [self._helpers.submit(work, *each) for each in others]
+        return [work(*first), *(future.result() for future in futures)]
