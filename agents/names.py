@@ -1,6 +1,5 @@
 """Agents by name: `hard`, `exact:lines=32`, `ppo:runs/first,temperature=1`."""
 
-import difflib
 import importlib
 import math
 import os
@@ -9,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from dab_agents.agent import Agent, BatchChooser, Chooser, playing_method
-from dab_env.errors import SettingError, UnknownAgentError
+from dab_env.errors import SettingError, UnknownAgentError, did_you_mean
 
 Player: TypeAlias = str | Chooser | BatchChooser
 """An agent's name, or any object with `choose(game)` or `choose_batch(batch)`."""
@@ -99,8 +98,7 @@ def parse_name(name: str) -> Name:
     word, _, rest = str(name).strip().partition(":")
     word = word.strip().lower()
     if word not in KINDS:
-        close = difflib.get_close_matches(word, KINDS, 1)
-        guess = f" (did you mean {close[0]}?)" if close else ""
+        guess = did_you_mean(word, KINDS)
         raise UnknownAgentError(f"unknown agent {name!r}{guess}: choose from {', '.join(KINDS)}")
     return Name(word, _arguments(word, KINDS[word], rest))
 

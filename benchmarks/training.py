@@ -29,6 +29,7 @@ def trainer_row(name, flags, folder):
     run = folder / "run"
     with contextlib.chdir(folder):
         command = [sys.executable, "-m", "dab_train", "--out", str(run), *flags]
+        command += ["--precision", "float32"]  # the release would take bfloat16 where it can
         megabytes = peak_megabytes_of(command)
     (totals,) = load_checkpoint(run).history
     shutil.rmtree(run)

@@ -1,7 +1,8 @@
 """Errors that name a mistake of the user's. The `dab` command prints them without a traceback."""
 
+import difflib
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 __all__ = ["DabError", "FormatError", "IllegalMoveError", "NotationError", "SettingError"]
@@ -54,3 +55,9 @@ def one_of(name: str, value: Any, choices: Sequence[Choice]) -> Choice:
     if value not in choices:
         raise SettingError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
     return choices[choices.index(value)]
+
+
+def did_you_mean(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
+    """For the end of an error's first clause: the closest known word, if any is that alike."""
+    close = difflib.get_close_matches(word, known, 1, likeness)
+    return f" (did you mean {close[0]}?)" if close else ""

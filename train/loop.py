@@ -20,10 +20,10 @@ from dab_train.guidance.replay import costly_labels, with_labels
 from dab_train.networks.interface import Network
 from dab_train.ppo.learner import Learner
 from dab_train.ppo.schedule import averaged, rates_at
-from dab_train.runs.interrupts import in_background
 from dab_train.runs.ranks import Ranks
 from dab_train.runs.state import RunState
 from dab_train.selfplay.actor import Actor, LabelledRollout, RolloutRequest
+from dab_train.selfplay.background import in_background
 from dab_train.selfplay.curriculum import lesson_at
 from dab_train.selfplay.pool import ready_agent
 from dab_train.selfplay.samples import LABELLED, join_samples

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import difflib
 import io
 import re
 import sys
@@ -13,7 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 import tyro
 from rich.text import Text
 
-from dab_env.errors import DabError, SettingError
+from dab_env.errors import DabError, SettingError, did_you_mean
 
 Flags = TypeVar("Flags")
 
@@ -39,9 +38,7 @@ def parse_flags(flags: type[Flags], program: str, arguments: Sequence[str]) -> F
         message = Text.from_ansi(tyros_message.getvalue()).plain.rstrip()
         raise SettingError(f"cannot use these arguments\n{message}") from None
     for flag in (argument.partition("=")[0] for argument in unknown if _FLAG.match(argument)):
-        close = difflib.get_close_matches(flag, types, 1, cutoff=0.75)
-        guess = f" (did you mean {close[0]}?)" if close else ""
-        raise SettingError(f"unknown flag {flag}{guess}: {advice}")
+        raise SettingError(f"unknown flag {flag}{did_you_mean(flag, types, 0.75)}: {advice}")
     if unknown:
         raise SettingError(f"unexpected argument {unknown[-1]!r}: {advice}")
     return parsed

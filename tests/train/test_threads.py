@@ -1,6 +1,8 @@
 """Using the machine: the layout of a run's threads, and gradients shared out among them."""
 
 import dataclasses
+import os
+import sys
 
 import numpy as np
 import pytest
@@ -65,6 +67,20 @@ def test_a_run_takes_the_machines_cores_and_keeps_them_on_another(tmp_path, monk
     assert not moved.finished and resume(moved.folder, quiet=True).finished
     assert load_run(moved.folder).config.cores == 6
     assert_same_weights(whole.folder, moved.folder)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives each thread a priority")
+def test_actors_give_way_to_the_learner_and_the_caller_keeps_its_priority(tmp_path):
+    own, seen = os.nice(0), []
+
+    class Opponent:
+        def choose(self, game):
+            seen.append(os.nice(0))
+            return game.legal_moves()[0]
+
+    train(dataclasses.replace(TINY, opponents=[Opponent()]), tmp_path / "run", quiet=True)
+    assert max(seen) == min(own + 5, 19)
+    assert os.nice(0) == own
 
 
 def test_ranks_on_one_machine_share_its_cores(monkeypatch):

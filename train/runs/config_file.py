@@ -1,13 +1,12 @@
 """Settings in a file: a run's own config.json, or TOML written by hand."""
 
-import difflib
 import json
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from dab_env._internal.files import write_atomically
-from dab_env.errors import FormatError, SettingError
+from dab_env.errors import FormatError, SettingError, did_you_mean
 from dab_train.config import RUN_FORMAT, RUN_VERSION, TrainConfig, upgraded_settings
 
 CONFIG_FILE = "config.json"
@@ -40,8 +39,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise FormatError(f"{path} is from a newer release: upgrade dots-and-boxes-rl to read it")
     known = TrainConfig().to_dict()
     for name in sorted(settings.keys() - known.keys()):
-        close = difflib.get_close_matches(name.lower(), known, 1)
-        guess = f" (did you mean {close[0]}?)" if close else ""
+        guess = did_you_mean(name.lower(), known)
         raise SettingError(
             f"{path} has the unknown setting {name!r}{guess}: see `dab train --help`"
         )

@@ -1,7 +1,6 @@
 """Learning curves of several runs, with a band over those that differ only in their seed."""
 
 import dataclasses
-import difflib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from dab_arena.tournaments.results.plot import plot_format
 from dab_env._internal.escaping import printable
 from dab_env._internal.files import atomic_file
 from dab_env._internal.jit import Array
-from dab_env.errors import SettingError
+from dab_env.errors import SettingError, did_you_mean
 from dab_train.config import TrainConfig
 from dab_train.runs.config_file import read_settings
 from dab_train.runs.metrics import METRICS_FILE, read_metrics
@@ -65,8 +64,7 @@ def _points(folder: Path, metric: str, axis: Axis) -> Array:
     ]:
         return np.array(points).T
     logged = {name for row in rows for name in row}
-    close = difflib.get_close_matches(metric, logged, 1, cutoff=0.3)
-    guess = f" (did you mean {close[0]}?)" if close else ""
+    guess = did_you_mean(metric, logged, 0.3)
     raise SettingError(f"{folder} did not log {metric!r}{guess}: see its {METRICS_FILE}")
 
 
