@@ -69,7 +69,7 @@ class Agent:
     ) -> Array:
         """The line to draw in each of `games`, by default all. The batch is left unchanged.
 
-        With `seeds`, one unsigned 64-bit number a game, a choice depends only on its position and
+        With `seeds`, one unsigned 64-bit number a game, a choice depends only on its game and
         its seed, not on the rest of the batch or on earlier calls.
         """
         chosen = batch.select(games)

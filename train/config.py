@@ -66,7 +66,7 @@ class TrainConfig:
     device: str = "cpu"
     """Where the network learns: cpu, cuda or cuda:N. Games are always played on the CPU."""
     cores: int | None = None
-    """The cores to keep busy; by default all that this process may use."""
+    """The cores that each process keeps busy; by default its share of all that it may use."""
 
     network: str = GRAPH
     """graph, mlp, resnet, or a torch module of your own, as in py:my_net.py:Net."""
@@ -176,6 +176,8 @@ class TrainConfig:
             for name, bounds in limits.items():
                 if getattr(self, name) is not None or getattr(TrainConfig, name) is not None:
                     self._set(**{name: check(name, getattr(self, name), *bounds)})
+        if self.games <= len(self.other_sizes):
+            raise SettingError(f"games must be at least {1 + len(self.other_sizes)}, one a board")
         for name, choices in _CHOICES.items():
             self._set(**{name: one_of(name, getattr(self, name), choices)})
 

@@ -111,7 +111,7 @@ class Loop:
             yield state, metrics
 
     def _request_rollouts(self, state: RunState) -> None:
-        config, count = state.config, len(self._actors)
+        config = state.config
         lesson = lesson_at(config, state.totals.steps)
         self._pending = [
             in_background(
@@ -120,7 +120,7 @@ class Loop:
                     weights=state.acting,
                     snapshots=state.pool.snapshots,
                     shares=state.pool.shares(config.opponent_weights),
-                    lesson=lesson._replace(games=(lesson.games + index) // count),
+                    lesson=lesson.part(index, len(self._actors)),
                     seed=(config.seed, self._ranks.rank, state.totals.iterations, index + 1),
                 ),
             )

@@ -35,8 +35,9 @@ class Expert(Agent):
     """Searches for at most `seconds` a move, by default 1, or for `nodes`.
 
     With `nodes` it uses one thread and starts each move afresh, so that a position and a seed
-    give one line. `network` is a checkpoint to use in place of the shipped ones, or `off` to play
-    with the solver and Hard's moves alone.
+    give one line; with three or four players the order of the moves counts too. `network` is a
+    checkpoint to use in place of the shipped ones, or `off` to play with the solver and Hard's
+    moves alone.
     """
 
     def __init__(

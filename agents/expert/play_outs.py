@@ -10,11 +10,19 @@ from dab_env._internal.seeds import draw_seeds
 from dab_env.batch import Batch
 from dab_env.game import Game
 
+MOST_SAFE_LINES = 16
+"""With more, play-outs differ by little but luck."""
 GAMES_AT_ONCE = 32
 ENOUGH = 512
 """Play-outs of one line."""
 LEAST_TO_DROP = 12
 """After this many play-outs, a line is dropped once it is clearly behind the best."""
+
+
+def can_play_out(game: Game, nodes: float) -> bool:
+    """Whether play-outs can tell lines apart, and the budget has room for a round of them."""
+    one_round = GAMES_AT_ONCE * NODES_PER_LINE * game.lines_left
+    return len(game.safe_moves()) <= MOST_SAFE_LINES and one_round <= nodes * 2 / 3
 
 
 def play_out(

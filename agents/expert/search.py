@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dab_agents.expert.play_outs import play_out
+from dab_agents.expert.play_outs import can_play_out, play_out
 from dab_agents.expert.rivals import Rivals
 from dab_agents.expert.tree import MARGIN_SHARE
 from dab_agents.expert.worker import SLICE, Budget, SearchResult, Worker
@@ -35,8 +35,6 @@ SEARCH_SHARE = 0.1
 OPENING_SHARE = 0.1
 """Of the budget, in positions so early that more search changes nothing."""
 OPENING_SAFE_LINES = 40
-PLAY_OUT_SAFE_LINES = 16
-"""With more safe lines than this, play-outs differ by little but luck."""
 PLAY_OUT_LINES = 10
 """How many of the best ranked lines are played out."""
 TREE_PLAY_OUTS, TREE_SHARE = 8, 0.2
@@ -66,7 +64,7 @@ class PositionSearch:
         reach = DEPTH_OF_A_MILLION_NODES + math.log(nodes / 1e6, 3)
         is_in_reach = depth <= reach and game.lines_left <= MAX_LINES_LEFT
         self._will_solve = game.players == 2 and (is_in_reach or game.lines_left <= ALWAYS_SOLVED)
-        self._will_play_out = game.players > 2 and len(game.safe_moves()) <= PLAY_OUT_SAFE_LINES
+        self._will_play_out = game.players > 2 and can_play_out(game, nodes)
 
     def rank(self) -> list[int]:
         """The moves, best first, by tree search."""
@@ -114,10 +112,14 @@ class PositionSearch:
             return play_out(game, lines, rivals[own], line_ups, self._budget, rngs[own])
 
         totals, counts = np.sum(self._on_every_worker(work), 0).T
+        if not counts.any():
+            return self._estimate(ranked[0])
         trust = np.maximum(TREE_PLAY_OUTS, TREE_SHARE * counts)
         values = (totals + trust * [self._win_probs[line] for line in lines]) / (counts + trust)
-        self._win_probs |= dict(zip(lines, values.tolist(), strict=True))
-        return self._estimate(lines[values.argmax() if counts.any() else 0])
+        # The tree expects other rivals, so its hopes for the lines that it ranked lower are capped.
+        rest = {line: min(chance, values.max().item()) for line, chance in self._win_probs.items()}
+        self._win_probs = rest | dict(zip(lines, values.tolist(), strict=True))
+        return self._estimate(lines[values.argmax()])
 
     def _estimate(self, line: int) -> Assessment:
         chance = self._win_probs.get(line, 1 / self._game.players)

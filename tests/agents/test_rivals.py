@@ -7,7 +7,7 @@ import pytest
 from brute_force import position
 
 from dab_agents import make_agent
-from dab_agents.expert import Expert
+from dab_agents.expert import Expert, play_outs, search
 from dab_agents.expert.rivals import Rivals
 from dab_agents.expert.worker import Budget, Worker, table_for
 from dab_agents.ppo.shipped import shipped_weights
@@ -15,6 +15,15 @@ from dab_arena import evaluate
 from dab_env import Game
 
 MODELS = ["medium", "hard", "ppo"]
+
+
+def late_positions(players, count):
+    """With few enough safe lines for play-outs."""
+    for seed in range(count):
+        game, medium = Game(5, players), make_agent("medium", seed)
+        while len(game.safe_moves()) > play_outs.MOST_SAFE_LINES:
+            game.play(medium.choose(game))
+        yield game
 
 
 @pytest.mark.parametrize("others", [(0, 0), (1, 1), (2, 2), (1, 2), (2, 0)])
@@ -39,6 +48,22 @@ def test_a_node_budget_gives_one_answer_whatever_came_before(players):
     views = [each._assess(game, 5, False) for each in (used, Expert(nodes=60_000))]
     assert views[0] == views[1]
     assert 0 <= views[0].win_chance == max(views[0].line_chances.values()) <= 1
+
+
+@pytest.mark.parametrize("players", [3, 4])
+def test_no_line_is_rated_above_the_one_that_play_outs_chose(players, monkeypatch):
+    monkeypatch.setattr(search, "PLAY_OUT_LINES", 2)  # so that many keep the tree's value
+    for seed, game in enumerate(late_positions(players, 12)):
+        view = Expert(seed=seed, nodes=150_000).assess(game)
+        assert view.win_chance == max(view.line_chances.values())
+
+
+@pytest.mark.parametrize("nodes", [5_000, 20_000, 50_000])
+def test_a_budget_too_small_for_play_outs_goes_to_the_tree(nodes, monkeypatch):
+    (game,) = late_positions(3, 1)
+    view = Expert(seed=1, nodes=nodes).assess(game)
+    monkeypatch.setattr(play_outs, "MOST_SAFE_LINES", -1)
+    assert view == Expert(seed=1, nodes=nodes).assess(game)
 
 
 def test_threads_share_the_play_outs():

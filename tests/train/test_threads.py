@@ -10,11 +10,13 @@ import torch
 from training import TINY, assert_same_weights, at_iteration, rollout
 
 from dab_agents.ppo.graph.network import to_graphs
+from dab_env import SettingError
 from dab_train import TrainConfig, resume, train
 from dab_train.networks.graph import GraphNetwork
 from dab_train.networks.graph_inputs import SampleEncoder
 from dab_train.runs import ranks
 from dab_train.runs.folder import load_run
+from dab_train.selfplay.curriculum import lesson_at
 
 
 def gradients(module, prediction):
@@ -55,6 +57,20 @@ def test_the_kernels_give_torchs_predictions_and_gradients(players, cores, size)
 )
 def test_threads_grow_with_the_cores_unless_they_are_given(settings, layout):
     assert TrainConfig(**settings).layout == layout
+
+
+@pytest.mark.parametrize("games", [4, 5, 32, 191])
+@pytest.mark.parametrize("actors", [1, 2, 3, 16])
+def test_every_board_is_played_and_actors_get_equal_shares(games, actors):
+    lesson = lesson_at(TrainConfig(games=games, other_sizes=[2, 4, 6], curriculum=False), 0)
+    parts = np.array([lesson.part(actor, actors).games for actor in range(actors)])
+    assert parts.sum() == games and (parts.sum(0) == lesson.games).all() and lesson.games.all()
+    assert np.ptp(parts.sum(1)) <= 1
+
+
+def test_fewer_games_than_boards_are_refused():
+    with pytest.raises(SettingError, match="games must be at least 4"):
+        TrainConfig(games=3, other_sizes=[2, 4, 6])
 
 
 def test_a_run_takes_the_machines_cores_and_keeps_them_on_another(tmp_path, monkeypatch):

@@ -42,7 +42,8 @@ class ProgressBar:
             self.say(f"The first games are mostly on {stages}; --no-curriculum skips that.")
         if (share := config.self_play_share) < 1:
             pool = ", ".join(config.opponent_names)
-            self.say(f"{1 - share:.0%} of games are against {pool}; --self-play sets the rest.")
+            games = "games" if len(config.boards) == 1 else "games on {}x{}".format(*config.board)
+            self.say(f"{1 - share:.0%} of {games} are against {pool}; --self-play sets the rest.")
 
     def update(self, state: RunState, win_rate: float | None) -> None:
         """Shows an iteration, with the latest evaluation."""

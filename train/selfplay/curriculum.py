@@ -26,6 +26,10 @@ class Lesson(NamedTuple):
     """How many on each of `config.boards`."""
     earliest_start: float
 
+    def part(self, actor: int, actors: int) -> "Lesson":
+        """That actor's share. The games are dealt out in turn, board after board."""
+        return self._replace(games=np.diff((self.games.cumsum() + actor) // actors, prepend=0))
+
 
 def lesson_at(config: TrainConfig, steps: int) -> Lesson:
     """After that many steps."""
