@@ -19,3 +19,8 @@ def unpack_release(folder: Path) -> bool:
     for package in PACKAGES:
         (folder / package).rename(folder / f"dab_{package}")
     return True
+
+
+def released_network(folder: str, size: int, players: int) -> Path:
+    """Where `unpack_release` put that checkpoint."""
+    return Path(folder, "dab_checkpoints", f"{size}x{size}-{players}p.safetensors")

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from measure import describe, print_table
-from release import unpack_release
+from release import released_network, unpack_release
 
 from dab_arena import evaluate
 
@@ -27,7 +27,7 @@ MATCHES = [
         for against in ("medium", "hard")
     ],
 ]
-RETRAINED = [(3, 2), (7, 3), (5, 4), (7, 4)]
+RETRAINED = [(3, 2), (5, 2), (7, 2), (5, 3), (7, 3), (5, 4), (7, 4)]
 
 
 def row(agent, against, size, players, games):
@@ -39,7 +39,7 @@ def row(agent, against, size, players, games):
 
 def release_row(folder, size, players, games=2400):
     """With the tournament's openings, since two networks would repeat one game without."""
-    against = f"ppo:{folder}/dab_checkpoints/{size}x{size}-{players}p.safetensors"
+    against = f"ppo:{released_network(folder, size, players)}"
     standing = evaluate("ppo", against, size=size, players=players, games=games, seed=SEED)
     return f"{size}×{size}, {players}", games, *describe(standing)
 
