@@ -15,11 +15,13 @@ from dab_train import TrainConfig, train
 
 MINUTES = 1.5
 GAMES = 2000
-BASE = {"minutes": MINUTES, "clock": "cpu", "seed": 1, "schedule": "linear", "eval_against": None}
+BASE = {"minutes": MINUTES, "clock": "cpu", "seed": 1, "eval_against": None}
 CHANGES = {
     "the default": {},
     "--seed 2": {"seed": 2},
     "--no-guidance": {"guidance": False},
+    "--no-curriculum": {"curriculum": False},
+    "--schedule linear": {"schedule": "linear"},
     "--optimizer adam --learning-rate 0.003": {"optimizer": "adam", "learning_rate": 0.003},
     "--self-play 1": {"self_play": 1},
     "--replay 0": {"replay": 0},
@@ -48,6 +50,7 @@ def row(name, change, axes):
 
 def main():
     figure, axes = plt.subplots(figsize=(7, 4.2), layout="constrained")
+    axes.set_prop_cycle(color=plt.colormaps["Paired"].colors)  # twelve, where the default has ten
     rows = (row(name, change, axes) for name, change in CHANGES.items())
     print_table(["Recipe", "Steps", "Against `exact:lines=32`", "Against `hard`"], rows)
     axes.set(xlabel="CPU minutes", ylabel="Training games won against Hard (%)")
