@@ -78,7 +78,7 @@ class TrainConfig:
     """Show it each position turned by a random symmetry of the board."""
 
     eval_against: str | None = "hard"
-    """The run evaluates itself against this agent, in whole games."""
+    """The run evaluates itself against this agent, in whole games; None turns that off."""
     eval_games: int = 200
     """Games in each evaluation."""
     eval_every: int | None = None
