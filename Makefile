@@ -6,7 +6,8 @@ PACKAGES := agents app arena checkpoints train
 
 demo: .venv/installed-core
 	@run=runs/demo-$$(date +%Y%m%d-%H%M%S); set -ex; \
-	$(BIN)/dab train --size 5 --minutes 3 --seed 1 --out $$run; \
+	$(BIN)/dab train --size 5 --minutes 3 --seed 1 --out $$run \
+		--search-nodes 3000 --opponents hard --self-play 0.5; \
 	$(BIN)/dab tournament easy medium hard ppo:$$run --size 5 --games 200 --seed 1
 
 test: .venv/installed-dev
