@@ -232,7 +232,8 @@ def test_the_pool_favours_whoever_still_wins():
 @pytest.mark.parametrize(
     ("settings", "least"),
     [
-        ({"steps": 40_000}, 0.6),
+        # With half the steps, one run in twenty ends in a passing dip.
+        ({"steps": 80_000}, 0.8),
         # No labels here, so only PPO's own term can do the work.
         ({"steps": 200_000, "guidance": False}, 0.6),
         pytest.param(
