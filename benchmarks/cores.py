@@ -1,91 +1,122 @@
 """A cost model of training on more cores than this machine has.
 
-Each layout really runs here, and the CPU time of its parts is measured. An iteration cannot be
-quicker than any of four bounds: the learner's own path, an actor's, all the work shared evenly, and
-the work that holds Python's lock. The model is the largest, plus the pause between iterations.
+Each layout runs here with its threads' work done in turn, so that the parts can be timed and py-spy
+can sample how long Python's lock is held. An iteration is no quicker than all its work shared
+evenly, nor than the learner's path or an actor's, each with its waits for the lock.
 """
 
-import contextlib
+import json
+import subprocess
+import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter
+from concurrent.futures import Future
 from pathlib import Path
-from unittest import mock
 
 from measure import print_table
+from scipy.optimize import brentq
 
-from dab_agents.heuristic import hard
-from dab_agents.networks.graph.kernels import accelerator, evaluator
 from dab_env._internal.cores import usable_cores
-from dab_env.observations import graph
-from dab_train import TrainConfig, actor, labels, learner, optimizer, train
-from dab_train.runs import monitor
+from dab_train import TrainConfig, train
+from dab_train.actor import Actor
+from dab_train.learner import Learner
 from dab_train.runs.folder import load_run
 
-WARM_UP, STEPS = 5, 100_000
-PARTS = {
-    "learner": [(learner.Learner, "learn")],  # the main thread, which also takes one shard
-    "actors": [(actor.Actor, "play")],
-    "pause": [(monitor.Monitor, "follow")],
-    "unlocked": [
-        *[(evaluator, "_predict"), (labels, "_solve"), (hard, "hard_lines")],
-        *[(accelerator, "forward"), (accelerator, "backward"), (graph, "_encode_each")],
-        (optimizer, "_orthogonalise"),
-    ],
-}
+EXAMPLE = f"py:{Path(__file__).parents[1] / 'examples/graph_net.py'}:Net"
+NETWORKS = {"graph": "graph", "`graph_net.py`": EXAMPLE, "`resnet`": "resnet"}
+WARM_UP, ITERATIONS, SAMPLES_A_SECOND = 2, 14, 200
 
 
-def measured_run(config, parts, network=None):
-    """Trains, and returns an iteration's mean steps, seconds and CPU seconds, and each part's."""
-    spent, metrics = defaultdict(list), []
+def measured_run(spent, **settings):
+    """Trains, and returns the mean iteration: its steps, its times, and what `spent` counts."""
+    readings = []
 
-    def timed(function, part):
-        def call(*arguments, **keywords):
-            start = time.thread_time()
-            result = function(*arguments, **keywords)
-            spent[part].append(time.thread_time() - start)
-            return result
+    def read(progress):
+        readings.append(progress.metrics | dict(spent))
+        if len(readings) > WARM_UP + ITERATIONS:
+            progress.stop()
 
-        return call
-
-    def watch(progress):
-        metrics.append(progress.metrics)
-        if len(metrics) == WARM_UP:
-            spent.clear()
-
-    with contextlib.ExitStack() as stack:
-        for part, places in parts.items():
-            for owner, name in places:
-                wrapped = timed(getattr(owner, name), part)
-                stack.enter_context(mock.patch.object(owner, name, wrapped))
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "run")
-        train(config, folder, network=network, quiet=True, callbacks=[watch])
-        actors = load_run(folder).config.actors
-    count, first, last = len(metrics) - WARM_UP, metrics[WARM_UP - 1], metrics[-1]
-    totals = ("steps", "seconds", "cpu_seconds")
-    means = {name: (last[name] - first[name]) / count for name in totals}
-    return means | {part: sum(each) / count for part, each in spent.items()}, actors
+    with tempfile.TemporaryDirectory() as folder:
+        config = TrainConfig(curriculum=False, eval_against=None, **settings)
+        run = train(config, Path(folder, "run"), quiet=True, callbacks=[read])
+        actors = load_run(run.folder).config.actors
+    first, last = readings[WARM_UP], readings[-1]
+    names = ["steps", "seconds", "cpu_seconds", *spent]
+    means = {name: (last[name] - first[name]) / ITERATIONS for name in names}
+    return means | {"actors": actors, "all_seconds": run.seconds}
 
 
-def row(cores):
-    config = TrainConfig(steps=STEPS, cores=cores, curriculum=False, eval_against=None)
-    mean, actors = measured_run(config, PARTS)
-    steps, wall, total = mean["steps"], mean["seconds"], mean["cpu_seconds"]
-    paths = mean["learner"], mean["actors"] / actors
-    bounds = *paths, total / cores, total - mean["unlocked"]
-    measured = f"{steps / wall:,.0f}" if cores == usable_cores() else ""
-    modelled = f"{steps / (max(bounds) + mean['pause']):,.0f}"
-    return cores, *(f"{1000 * each:.0f} ms" for each in bounds), modelled, measured
+def timed(function, spent, part):
+    """`function`, adding its CPU seconds to `spent[part]`."""
+
+    def call(*arguments, **keywords):
+        start = time.thread_time()
+        result = function(*arguments, **keywords)
+        spent.update({part: time.thread_time() - start})
+        return result
+
+    return call
 
 
-if __name__ == "__main__":
-    header = [
-        "Cores",
-        "Learner",
-        "An actor",
-        "Shared evenly",
-        "Locked",
-        "Steps a second",
-        "Measured",
-    ]
-    print_table(header, map(row, sorted({2, 4, 8, usable_cores()})))
+def run_in_one_thread(network, cores):
+    spent = Counter()
+
+    def play_now(actor, plan, seed):
+        future = Future()
+        future.set_result(actor.play(plan, seed))
+        return future
+
+    def in_turn(learner, work, items):
+        threads, count = Counter(), learner._threads
+        results = [timed(work, threads, place % count)(each) for place, each in enumerate(items)]
+        spent["helpers"] += threads.total() - max(threads.values())
+        return results
+
+    Actor.start, Learner._side_by_side = timed(play_now, spent, "acting"), in_turn
+    Learner.learn = timed(Learner.learn, spent, "learning")
+    return measured_run(spent, network=network, cores=cores)
+
+
+def parts_and_locked_share(network, cores):
+    with tempfile.TemporaryDirectory() as folder:
+        stacks, means = Path(folder, "stacks"), Path(folder, "means")
+        spy = [Path(sys.executable).with_name("py-spy"), "record", "--gil", "--nonblocking"]
+        spy += ["--rate", str(SAMPLES_A_SECOND), "--format", "raw", "--output", stacks, "--"]
+        command = [sys.executable, __file__, network, str(cores), means]
+        subprocess.run([*spy, *command], stdout=subprocess.DEVNULL)
+        mean, lines = json.loads(means.read_text()), stacks.read_text().splitlines()
+    samples = sum(int(line.split()[-1]) for line in lines if "_iterate (" in line)
+    return mean, samples / SAMPLES_A_SECOND / mean["all_seconds"]
+
+
+def modelled_seconds(mean, locked_share, cores):
+    busy = mean["learning"] + mean["acting"]
+    path = max(mean["learning"] - mean["helpers"], mean["acting"] / mean["actors"])
+    locked = locked_share * busy
+
+    def slack(seconds):
+        waits = locked / (seconds - locked)  # for each second of holding the lock, as in a queue
+        return seconds - path * (1 + locked_share * waits)
+
+    slowest = max(brentq(slack, locked * 1.001, 10 * busy), busy / cores)
+    return slowest + mean["cpu_seconds"] - busy  # the rest is the pause between iterations
+
+
+def rows():
+    for name, network in NETWORKS.items():
+        for cores in sorted({1, 2, 4, 8, usable_cores()}):
+            mean, locked_share = parts_and_locked_share(network, cores)
+            modelled, measured = mean["steps"] / modelled_seconds(mean, locked_share, cores), ""
+            if cores <= usable_cores():
+                real = measured_run({}, network=network, cores=cores)
+                measured = f"{real['steps'] / real['seconds' if cores > 1 else 'cpu_seconds']:,.0f}"
+            yield name, cores, f"{locked_share:.0%}", f"{modelled:,.0f}", measured
+
+
+if __name__ == "__main__" and sys.argv[1:]:
+    Path(sys.argv[3]).write_text(json.dumps(run_in_one_thread(sys.argv[1], int(sys.argv[2]))))
+elif __name__ == "__main__":
+    print_table(
+        ["Network", "Cores", "Holds the lock", "Modelled steps a second", "Measured"], rows()
+    )

@@ -1,10 +1,11 @@
 """What the collector, `TorchAgent` and the trainer add to the cost of a user's network."""
 
-from pathlib import Path
+from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import torch
-from cores import measured_run
+from cores import NETWORKS, measured_run, timed
 from measure import print_table, rate
 
 import dab_env
@@ -12,7 +13,7 @@ from dab_agents.networks.spec import find_code
 from dab_agents.ppo import TorchAgent
 from dab_arena import evaluate
 from dab_env import Batch
-from dab_train import Collector, TrainConfig, estimate_advantages, labels
+from dab_train import Collector, estimate_advantages, labels
 
 
 def first_free_line(observations, masks):
@@ -61,16 +62,15 @@ def playing():
 
 def training():
     """The network's part is its forward passes, and autograd's backward passes."""
-    example = f"py:{Path(__file__).parents[1] / 'examples/graph_net.py'}:Net"
-    config = TrainConfig(minutes=0.25, curriculum=False, eval_against=None)
-    for name, code in {"`graph_net.py`": example, "`resnet`": "resnet"}.items():
-        network = find_code(code)
-        parts = {
-            "network": [(network, "forward"), (torch.autograd, "grad")],
-            "solver": [(labels, "_solve")],
-        }
-        mean, _ = measured_run(config, parts, network)
-        own, solver = (mean[part] / mean["cpu_seconds"] for part in parts)
+    for name in ("`graph_net.py`", "`resnet`"):
+        network, spent = find_code(NETWORKS[name]), Counter()
+        with (
+            patch.object(network, "forward", timed(network.forward, spent, "network")),
+            patch("torch.autograd.grad", timed(torch.autograd.grad, spent, "network")),
+            patch.object(labels, "_solve", timed(labels._solve, spent, "solver")),
+        ):
+            mean = measured_run(spent, network=network)
+        own, solver = (mean[part] / mean["cpu_seconds"] for part in ("network", "solver"))
         speed, cores = (mean[total] / mean["seconds"] for total in ("steps", "cpu_seconds"))
         shares = (f"{share:.0%}" for share in (own, solver, 1 - own - solver))
         yield name, f"{speed:,.0f}", f"{cores:.2f}", *shares

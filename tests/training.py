@@ -11,7 +11,9 @@ from torch import nn
 from dab_agents.networks.checkpoint import load_checkpoint
 from dab_train import TrainConfig, train
 
-TINY = TrainConfig(size=3, steps=3000, seed=1, cores=2, games=16, minibatch=64, eval_games=10)
+TINY = TrainConfig(
+    size=3, steps=3000, seed=1, cores=2, actors=2, games=16, minibatch=64, eval_games=10
+)
 TINY_GRAPH = dataclasses.replace(TINY, width=16, rounds=1)
 AWKWARD = f"py:{__file__}:Awkward"
 

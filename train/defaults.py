@@ -83,8 +83,9 @@ _ALPHAZERO = {
     "late_start_steps": 0,
     "decay_power": 0.5,
 }
-_LEAST_SHARD = 96
-"""With fewer positions, a shard's own loss and gradients cost more than its thread saves."""
+_LEAST_SHARD, _LEAST_GAMES = 96, 64
+"""With fewer positions, or fewer games, a thread spends more time in Python than it saves."""
+_MOST_SCALE = 4
 
 
 def first_network(config: TrainConfig) -> tuple[Network, Checkpoint | None]:
@@ -138,7 +139,7 @@ def build_network(config: TrainConfig, seed: int, options: dict[str, Any] | None
 def resolve(given: TrainConfig, network: Network) -> ResolvedConfig:
     """`given`, with every setting chosen. Those that this run has no use for stay None."""
     choices = _recipe(given)
-    choices |= _machine(given, given.minibatch or choices["minibatch"])
+    choices |= _machine(given, choices)
     if given.opponents is not None:
         # A pool that is given is meant to be played.
         share = min(choices["self_play"], _BASE["self_play"])
@@ -191,10 +192,26 @@ def _recipe(config: TrainConfig) -> dict[str, Any]:
     return {name: value for table, applies in tables if applies for name, value in table.items()}
 
 
-def _machine(config: TrainConfig, minibatch: int) -> dict[str, Any]:
+def _machine(config: TrainConfig, recipe: dict[str, Any]) -> dict[str, Any]:
+    """Threads for the cores, and enough work for each that Python's lock is not the limit."""
     cores = config.cores or cores_of_rank()
-    threads = min(cores, max(minibatch // _LEAST_SHARD, 1)) if config.device == "cpu" else 1
-    return {"cores": cores, "actors": max(cores // 2, min(cores, 2)), "learner_threads": threads}
+    # Larger batches learn less from a step, so they suit only a budget of wall-clock time.
+    is_timed = config.steps is None and config.clock != "cpu"
+    scale = min(max(cores // 2, 1), _MOST_SCALE) if is_timed else 1
+    games = config.games or scale * recipe["games"]
+    minibatch = config.minibatch or scale * recipe["minibatch"]
+    searches = config.algorithm == "alphazero" or config.search_nodes
+    actors = min(cores if searches else (cores + 1) // 2, games // _LEAST_GAMES)
+    shards = min(cores, minibatch // _LEAST_SHARD) if config.device == "cpu" else 1
+    return {
+        "cores": cores,
+        "games": games,
+        "minibatch": minibatch,
+        "stage_steps": tuple(scale * steps for steps in recipe["stage_steps"]),
+        "late_start_steps": scale * recipe["late_start_steps"],
+        "actors": max(actors, 1),
+        "learner_threads": max(shards, 1),
+    }
 
 
 def _suits_curriculum(config: TrainConfig, network: Network) -> bool:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dab_agents.heuristic.hard import Hard
+from dab_agents.heuristic.simple import Medium
 from dab_agents.networks.evaluator import Evaluator
 from dab_agents.search import MCTS
 from dab_agents.solver.position import ANY_LINE, exact_value, line_bound, need_to_win
@@ -11,12 +13,13 @@ from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET, Search, clea
 from dab_agents.solver.table import new_table
 from dab_env._internal.jit import Array, inlined, int64, kernel
 from dab_env._internal.seeds import draw_seeds
-from dab_env.batch import batch_records
+from dab_env.batch import Batch, batch_records
 from dab_env.geometry import Board
 from dab_env.observations.graph import NO_MOVE, Encoder, Inputs, encode, new_inputs
 from dab_env.rules import State
+from dab_train.config import TrainConfig
 from dab_train.samples import BEST, KEEPS_RESULT, UNTRIED, Experience
-from dab_train.selfplay import SELF, PlayedGames
+from dab_train.selfplay import SELF, Collector, PlayedGames
 
 SEARCH_SIMS = 6
 NODES_PER_SEARCH = 900
@@ -64,6 +67,15 @@ class SolverLabels:
         rows.wins[exact] = (1 + np.outer(np.sign(final_lead[exact]), [1, -1])) / 2
         rows.flags[~rows.labelled] = 0
         return exact
+
+
+def label_one_game() -> None:
+    """Uses the kernels that a run needs beside those of its network."""
+    for agent in (Hard(), Medium()):
+        agent.choose_batch(Batch(1))
+    rng, collector = np.random.default_rng(0), Collector(2, games=1, observation="graph")
+    played = collector.play(lambda batch, _: [agent.choose_batch(batch)], np.zeros(1, int), rng)
+    SolverLabels(1).label(played, Experience.zeros(len(played.games), TrainConfig(size=2)), rng)
 
 
 @kernel

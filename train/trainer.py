@@ -25,6 +25,7 @@ from dab_train.checks import check_trainable
 from dab_train.config import TrainConfig
 from dab_train.defaults import build_network, first_network, resolve
 from dab_train.distributed import Ranks, is_restart, is_under_torchrun, join_ranks
+from dab_train.labels import label_one_game
 from dab_train.learner import DivergedError
 from dab_train.loop import Loop
 from dab_train.runs.folder import (
@@ -179,11 +180,6 @@ def rehearse(config: TrainConfig) -> RunState:
     return state
 
 
-def _play_and_label() -> None:
-    """Uses the kernels that a run needs after those of its network."""
-    rehearse(TrainConfig(size=2, network="mlp", cores=1, eval_against=None))
-
-
 def _prepare(
     state: RunState,
     network: Network,
@@ -255,7 +251,7 @@ def _run(
         saved = ranks.from_first(
             lambda: claim_run(folder, stack) if folder and may_continue else None
         )
-        with compiling_beside(_play_and_label):
+        with compiling_beside(label_one_game):
             state, network = start(saved)
             loop, monitor = _prepare(state, network, ranks, bar, callbacks, stack)
 

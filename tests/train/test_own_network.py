@@ -341,6 +341,7 @@ def test_one_seed_gives_one_result_with_many_threads_and_a_random_loss(tmp_path)
     config = dataclasses.replace(
         TINY,
         cores=8,
+        actors=4,
         games=96,
         minibatch=400,
         size=4,

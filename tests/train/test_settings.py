@@ -114,9 +114,30 @@ def test_the_pool_favours_whoever_still_wins():
     assert 0 < beaten < even < strong
 
 
+@pytest.mark.parametrize("recipe", [{}, {"guidance": False}, {"init": "ppo", "players": 3}])
+def test_more_cores_enlarge_the_batches_only_of_a_run_that_is_timed_by_the_wall_clock(recipe):
+    def work(**settings):
+        config = resolved(**recipe, **settings)
+        return np.array([config.games, config.minibatch, *(config.stage_steps or ())])
+
+    assert (work(cores=8) == 4 * work(cores=2)).all()
+    for budget in ({"steps": 1000}, {"clock": "cpu"}):
+        assert (work(cores=8, **budget) == work(cores=1)).all()
+
+
+@pytest.mark.parametrize("budget", [{}, {"steps": 1000}, {"algorithm": "alphazero"}])
+def test_no_thread_gets_a_smaller_share_on_a_larger_machine_than_is_worth_a_thread(budget):
+    for cores in (1, 3, 8, 64):
+        config = resolved(cores=cores, **budget)
+        assert (
+            config.games / config.actors >= 64 and config.minibatch / config.learner_threads >= 96
+        )
+        assert config.actors + config.learner_threads > min(cores, 5)
+
+
 def test_a_run_takes_the_machines_cores_and_keeps_them_on_another(tmp_path, monkeypatch):
     config = dataclasses.replace(
-        TINY_GRAPH, cores=None, size=4, minibatch=400, steps=3000, games=48
+        TINY_GRAPH, cores=None, actors=None, size=4, minibatch=400, steps=12_000, games=192
     )
     monkeypatch.setattr(distributed, "usable_cores", lambda: 12)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")  # ranks on one machine share its cores

@@ -112,8 +112,12 @@ class Expert(Agent):
                 for _ in range(self._threads)
             ]
             with compiling_beside(_use_the_network):
-                self._decide(Game((1, 2)), Budget(math.inf, 1), 0)
-                win_shares([0, 0])
+                # The network comes last, since the other process is compiling it.
+                tiny = after_free_captures(Game((1, 2)))
+                win_shares(tiny.scores)
+                self._workers[0].value(tiny, Budget(math.inf, 1))
+                self._workers[0].reaches(tiny, 0, 0, Budget(math.inf, 1))
+                self._decide(tiny, Budget(math.inf, 1), 0)
         if game.players > 2 and not self._hard and not self._rivals:
             self._rivals = [Rivals(self._weights) for _ in range(self._threads)]
             batch = Batch(1, 2, 3)
