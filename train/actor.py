@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dab_agents.agent import Agent
-from dab_agents.networks.evaluator import BOX_UNIT, Evaluator
+from dab_agents.networks.evaluator import BOX_UNIT
 from dab_agents.networks.network import Network
 from dab_agents.search import MCTS
 from dab_arena.exact import masks_in_exam
@@ -61,6 +61,7 @@ class Actor:
         self._policies = [
             policy.replica(size, config.players).evaluator() for size in config.boards
         ]
+        self._searches = [MCTS(each, config.sims) for each in self._policies if config.sims]
         weights = config.pool.weights or [None] * len(opponents)
         pool = [
             each if w is None else (each, w) for each, w in zip(opponents, weights, strict=True)
@@ -103,7 +104,7 @@ class Actor:
         return ActorResult.join([self._play_board(plan, board, rng) for board in boards])
 
     def _play_board(self, plan: RolloutPlan, board: int, rng: np.random.Generator) -> ActorResult:
-        config, policy, collector = self._config, self._policies[board], self._collectors[board]
+        config, collector = self._config, self._collectors[board]
         starts = rng.uniform(plan.earliest_start, LATEST_START, plan.games[board]) * collector.lines
         # Games from the empty board outlast the rest, and alone they would end in tiny batches.
         # So a rollout has either none or many, with the same share on average.
@@ -111,7 +112,7 @@ class Actor:
         if rng.random() < config.empty_starts / many:
             starts[rng.random(len(starts)) < many] = 0
         played = collector.play(
-            lambda positions, seeds: self._decide(policy, positions, seeds, rng),
+            lambda positions, seeds: self._decide(board, positions, seeds, rng),
             starts.astype(np.int64),
             rng,
             plan.priorities,
@@ -129,7 +130,7 @@ class Actor:
         if self._has_margins:
             is_trivial &= abs(guessed_margins - rows.margins[:, 0]) < MARGIN_TOLERANCE
         if config.search_nodes:
-            label_by_search(policy, config.search_nodes, played, rows, exact, rng)
+            label_by_search(self._policies[board], config.search_nodes, played, rows, exact, rng)
         has_target = set_targets(rows, played, exact, config, self._has_margins)
 
         keeps = has_target & ~(is_trivial & (rng.random(len(rows)) >= TRIVIAL_KEPT))
@@ -140,7 +141,7 @@ class Actor:
         return ActorResult(rows[keeps], self._results(played), played.steps, double_crosses)
 
     def _decide(
-        self, policy: Evaluator, positions: Batch, seeds: Array, rng: np.random.Generator
+        self, board: int, positions: Batch, seeds: Array, rng: np.random.Generator
     ) -> Sequence[Array]:
         """Turns each board before the policy acts, since PPO's ratio needs the view that it had."""
         if self.cancelled.is_set():
@@ -153,11 +154,11 @@ class Actor:
             scores, movers = positions.scores, positions.to_move
             positions = turn.positions(states["drawn"], states["owner"], scores, movers)
         if config.algorithm == "alphazero":
-            result = MCTS(policy, config.sims).search(positions, seeds, noise=True)
+            result = self._searches[board].search(positions, seeds, noise=True)
             lines, probs, wins, margins = result.lines, result.policy, result.values, result.margins
             search_policy = turn.by_line_back(probs)
         else:
-            prediction = policy.predict(positions)
+            prediction = self._policies[board].predict(positions)
             lines, probs = prediction.pick(1, seeds), prediction.probs()
             wins, margins, search_policy = prediction.wins, prediction.margins, probs[:, :0]
         log_probs = np.log(probs[np.arange(count), lines] + 1e-30)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from dab_agents.search.moves import NO_MOVE, Scratch, first_free_capture
 from dab_env._internal.jit import Array, kernel
 from dab_env._internal.seeds import uniform
 from dab_env.batch import Batch, batch_records
-from dab_env.chain_graph import LEADS_OUT, TAKEN, is_free_capture, settle
+from dab_env.chain_graph import LEADS_OUT, TAKEN, settle
 from dab_env.geometry import Board
-from dab_env.observations.graph import Encoder
-from dab_env.rules import State, draw, fewest_open_sides
+from dab_env.rules import draw, fewest_open_sides
 
 TRIVIAL_KEPT = 0.15
 """A position is trivial if it has a free capture, or is already learnt. This share is kept."""
@@ -16,7 +16,7 @@ TRIVIAL_KEPT = 0.15
 
 def take_free_boxes(batch: Batch, games: Array, seeds: Array) -> None:
     """Makes captures that give up no double-cross. A few are left for the policy to learn from."""
-    _take_free_boxes(*batch_records(batch), Encoder.zeros(1), games, seeds)
+    _take_free_boxes(*batch_records(batch), Scratch.zeros(1), games, seeds)
 
 
 def has_safe_line(positions: Batch) -> Array:
@@ -28,19 +28,7 @@ def has_safe_line(positions: Batch) -> Array:
 
 def count_double_crosses(positions: Batch, lines: Array) -> tuple[int, int]:
     """How often `lines` double-cross, and in how many of the positions they could have."""
-    return _count_double_crosses(*batch_records(positions), Encoder.zeros(1), lines)
-
-
-@kernel
-def _free_capture(board: Board, state: State, memory: Encoder) -> int:
-    kept = -1
-    for line in range(board.lines):
-        if not state.drawn[line] and fewest_open_sides(board, state, line) == 1:
-            if kept < 0:
-                _, kept = settle(board, state, memory.chains, memory.graph)
-            if is_free_capture(board, state, memory.chains, memory.graph, line, kept):
-                return line
-    return -1
+    return _count_double_crosses(*batch_records(positions), Scratch.zeros(1), lines)
 
 
 @kernel
@@ -50,8 +38,8 @@ def _take_free_boxes(
     for place in range(len(games)):
         state = states[games[place]]
         while uniform(seeds[place], -1000 - state.lines_left) >= TRIVIAL_KEPT:
-            line = _free_capture(board, state, memory[0])
-            if line < 0:
+            line = first_free_capture(board, state, memory[0])
+            if line == NO_MOVE:
                 break
             draw(board, state, line)
 

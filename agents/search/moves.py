@@ -40,6 +40,17 @@ def _is_free(board: Board, state: State, scratch: Scratch, line: int, kept: int)
 
 
 @kernel
+def first_free_capture(board: Board, state: State, scratch: Scratch) -> int:
+    """The lowest line that is a free capture, or NO_MOVE."""
+    if _can_capture(board, state):
+        _, kept = settle(board, state, scratch.chains, scratch.graph)
+        for line in range(board.lines):
+            if _is_free(board, state, scratch, line, kept):
+                return line
+    return NO_MOVE
+
+
+@kernel
 def take_free_captures(board: Board, state: State, scratch: Scratch) -> None:
     """Makes captures until none is left, or the mover must choose whether to double-cross."""
     while _can_capture(board, state):

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from dab_agents import make_agent
+from dab_agents.solver import solve
 from dab_arena import evaluate
+from dab_env import Batch, Game
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -22,3 +25,10 @@ def test_openspiels_search_enters_a_tournament(capsys):
     report = capsys.readouterr().out
     assert float(re.search(r"^MCTS +easy +([0-9.]+)%", report, re.MULTILINE)[1]) > 50
     assert "Forfeits" not in report
+
+
+def test_the_sparring_partner_is_perfect_and_varies_its_lines(monkeypatch):
+    monkeypatch.chdir(EXAMPLES)
+    sparring = make_agent("py:sparring:Sparring", seed=1)
+    game = Game(2, moves=[0])
+    assert set(sparring.choose_batch(Batch.of(*[game] * 200))) == set(solve(game).best_moves)
