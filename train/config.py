@@ -160,7 +160,7 @@ class TrainConfig:
     cores: int | None = None
     """The cores that each process keeps busy; by default its share of all that it may use."""
     actors: int | None = None
-    """Threads that play and label games; by default half the cores, or all if they search."""
+    """Threads that play and label games; by default half the cores, or all for long searches."""
     learner_threads: int | None = None
     """Threads that share each minibatch; by default one a core, with 96 positions or more."""
 

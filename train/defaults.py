@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import inspect
+import math
 from typing import Any, cast
 
 from dab_agents.networks.checkpoint import Checkpoint, load_checkpoint
@@ -41,6 +42,7 @@ _BASE: dict[str, Any] = {
     "minibatch": 384,
     "epochs": 1,
 }
+_TWO_PLAYERS_LARGE_BOARD = {"search_nodes": 3000}  # the solver seldom reaches its deciding moves
 _TWO_PLAYERS_UNGUIDED = {
     "self_play": 1,  # Hard uses the solver, so it would be guidance too
     "games": 192,
@@ -86,6 +88,7 @@ _ALPHAZERO = {
 _LEAST_SHARD, _LEAST_GAMES = 96, 64
 """With fewer positions, or fewer games, a thread spends more time in Python than it saves."""
 _MOST_SCALE = 4
+_LONG_SEARCH = 6000
 
 
 def first_network(config: TrainConfig) -> tuple[Network, Checkpoint | None]:
@@ -182,6 +185,7 @@ def _recipe(config: TrainConfig) -> dict[str, Any]:
     has_two, is_tuning = config.players == 2, config.init is not None
     tables = (
         (_BASE, True),
+        (_TWO_PLAYERS_LARGE_BOARD, has_two and math.prod(config.board) > 16),
         (_TWO_PLAYERS_UNGUIDED, has_two and not config.guidance),
         (_MORE_PLAYERS, not has_two),
         (_FOUR_PLAYERS, config.players == 4),
@@ -200,8 +204,8 @@ def _machine(config: TrainConfig, recipe: dict[str, Any]) -> dict[str, Any]:
     scale = min(max(cores // 2, 1), _MOST_SCALE) if is_timed else 1
     games = config.games or scale * recipe["games"]
     minibatch = config.minibatch or scale * recipe["minibatch"]
-    searches = config.algorithm == "alphazero" or config.search_nodes
-    actors = min(cores if searches else (cores + 1) // 2, games // _LEAST_GAMES)
+    mostly_acts = config.algorithm == "alphazero" or (config.search_nodes or 0) >= _LONG_SEARCH
+    actors = min(cores if mostly_acts else (cores + 1) // 2, games // _LEAST_GAMES)
     shards = min(cores, minibatch // _LEAST_SHARD) if config.device == "cpu" else 1
     return {
         "cores": cores,
