@@ -18,7 +18,7 @@ from dab_arena import evaluate
 from dab_arena.reports import plot_label
 from dab_env import Game
 from dab_train import resume, train
-from dab_train.runs.monitor import SEED
+from dab_train.runs.monitor import SEED, Progress
 
 WATCHED = dataclasses.replace(
     TINY_GRAPH, eval_every=300, eval_against="easy", eval_games=40, keep_snapshots=4
@@ -58,6 +58,12 @@ def test_the_logged_win_rate_is_what_a_tournament_finds_and_the_best_is_kept(run
             f"ppo:{run.folder}/{file}.safetensors", "easy", size=3, games=40, seed=SEED
         )
         assert found.win_rate.value == pytest.approx(rate)
+
+
+@pytest.mark.parametrize(("every", "words"), [(1, "wins"), (10**6, "at 0.00M won")])
+def test_a_win_rate_of_earlier_weights_is_shown_as_such(every, words, tmp_path, capsys):
+    train(dataclasses.replace(WATCHED, eval_every=every), tmp_path, callbacks=[Progress.stop])
+    assert f"M steps, {words} " in capsys.readouterr().err
 
 
 def test_the_best_checkpoint_is_reported_from_games_that_did_not_choose_it(run):

@@ -151,6 +151,7 @@ class Monitor:
         """Plays whole games with the policy's top move, and keeps a snapshot."""
         config, metrics, began = state.config, Row(), time.monotonic()
         self._network.load(state.average)
+        self._evaluated_at = state.totals.steps
         for prefix, opponent in zip(("eval", "unseen"), self._opponents.values(), strict=False):
             standing = self._play(state, opponent, config.eval_games)
             metrics[f"{prefix}/win_rate"] = standing.win_rate.value
@@ -220,11 +221,13 @@ class Monitor:
             self._bar.say(f"{1 - config.self_play:.0%} of {games} are against {pool}.")
 
     def _summary(self, state: RunState) -> str:
-        parts = [f"{state.totals.steps / 1e6:.2f}M steps"]
+        steps, rates = state.totals.steps, []
         for prefix, name in zip(("eval", "unseen"), self._opponents, strict=False):
             note = " (in its pool)" * (name in state.config.opponent_names)
-            parts.append(f"wins {self._evaluation[f'{prefix}/win_rate']:.0%} against {name}{note}")
-        return ", ".join(parts)
+            rates.append(f"{self._evaluation[f'{prefix}/win_rate']:.0%} against {name}{note}")
+        # Evaluations can be minutes apart, so an earlier one must not pass for the present.
+        wins = "wins" if self._evaluated_at == steps else f"at {self._evaluated_at / 1e6:.2f}M won"
+        return f"{steps / 1e6:.2f}M steps" + f", {wins} {' and '.join(rates)}" * bool(rates)
 
 
 def _totals(state: RunState) -> Row:
