@@ -23,7 +23,7 @@ from dab_train.labels import SolverLabels, label_by_search
 from dab_train.ppo import lambda_returns
 from dab_train.samples import BEST, Experience, Turn, symmetry_count
 from dab_train.selfplay import SELF, Collector, PlayedGames, from_mover
-from dab_train.shortcuts import TRIVIAL_KEPT, count_double_crosses
+from dab_train.shortcuts import TRIVIAL_KEPT, count_double_crosses, has_free_box
 
 NICENESS = 5
 """Actors run at a lower priority, so that their work fills the gaps that the learner leaves."""
@@ -129,6 +129,9 @@ class Actor:
         is_trivial &= abs(guessed_wins - rows.wins[:, 0]) < WIN_TOLERANCE
         if self._has_margins:
             is_trivial &= abs(guessed_margins - rows.margins[:, 0]) < MARGIN_TOLERANCE
+        if config.algorithm == "ppo" and not config.guidance:
+            # Free captures are nearly half of its moves, and would drown the ones that decide.
+            is_trivial = has_free_box(played.positions)
         if config.search_nodes:
             label_by_search(self._policies[board], config.search_nodes, played, rows, exact, rng)
         has_target = set_targets(rows, played, exact, config, self._has_margins)

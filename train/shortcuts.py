@@ -19,6 +19,13 @@ def take_free_boxes(batch: Batch, games: Array, seeds: Array) -> None:
     _take_free_boxes(*batch_records(batch), Scratch.zeros(1), games, seeds)
 
 
+def has_free_box(positions: Batch) -> Array:
+    """For each position, whether it has a capture that gives up no double-cross."""
+    found = np.zeros(len(positions), bool)
+    _find_free_boxes(*batch_records(positions), Scratch.zeros(1), found)
+    return found
+
+
 def has_safe_line(positions: Batch) -> Array:
     """For each position, whether a line is left that draws no third side."""
     found = np.zeros(len(positions), bool)
@@ -42,6 +49,12 @@ def _take_free_boxes(
             if line == NO_MOVE:
                 break
             draw(board, state, line)
+
+
+@kernel
+def _find_free_boxes(board: Board, states: Array, memory: Array, found: Array) -> None:
+    for game in range(len(states)):
+        found[game] = first_free_capture(board, states[game], memory[0]) != NO_MOVE
 
 
 @kernel

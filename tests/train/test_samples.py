@@ -7,6 +7,7 @@ import pytest
 import torch
 from training import rows_of, seen_by_a_loss
 
+from dab_agents.search.moves import after_free_captures
 from dab_agents.solver import Solver
 from dab_arena.exact import masks_in_exam
 from dab_env import Game, SettingError
@@ -78,6 +79,17 @@ def test_the_policy_that_learns_is_the_one_that_acted_on_every_board(network, gu
     assert {samples.positions.size for _, samples in seen} == (
         {(4, 4)} if network == "mlp" else {(3, 3), (4, 4)}
     )
+
+
+@pytest.mark.parametrize("players", [2, 3])
+@pytest.mark.parametrize("guidance", [False, True])
+def test_ppo_learns_from_some_free_captures_but_not_from_most(players, guidance):
+    seen = seen_by_a_loss(size=4, players=players, init="ppo", guidance=guidance, games=64)
+    games = [
+        Game(4, moves=np.flatnonzero(~samples.masks[row].numpy())) for samples, row in rows_of(seen)
+    ]
+    is_free = [after_free_captures(game).moves != game.moves for game in games]
+    assert len(games) > 200 and 0 < np.mean(is_free) < 0.2
 
 
 def test_positions_are_turned_unless_augmentation_is_off():
