@@ -119,7 +119,7 @@ class TrainConfig:
     """Most games start after random safe lines: from this share of the board's lines to 0.45."""
     late_start_steps: int | None = None
     """At first games start at 0.45. After this many steps they are halfway to earliest_start."""
-    empty_starts: float = 0.05
+    empty_starts: float | None = None
     """The share of games that start on the empty board instead."""
 
     # The optimiser.
@@ -279,6 +279,7 @@ if TYPE_CHECKING:
         games: int
         self_play: float
         earliest_start: float
+        empty_starts: float
         learning_rate: float
         decay_power: float
         weight_decay: float

@@ -36,6 +36,7 @@ _BASE: dict[str, Any] = {
     "stage_steps": (100_000, 350_000),
     "earliest_start": 0.3,
     "late_start_steps": 0,
+    "empty_starts": 0.05,
     "learning_rate": 0.01,
     "decay_power": 0.5,
     "weight_decay": 0.2,
@@ -53,6 +54,8 @@ _TWO_PLAYERS_UNGUIDED = {
     "late_start_steps": 3_000_000,
     "decay_power": 0.75,
 }
+# Each step teaches more and costs twice the time, which suits only a budget of steps.
+_PLAIN_PPO_BY_STEPS = {"epochs": 2, "empty_starts": 0.25, "late_start_steps": 0}
 _MORE_PLAYERS = {"self_play": 0.2, "entropy": 0.01}
 _FOUR_PLAYERS = {"entropy": 0.03}
 _FINE_TUNING = {
@@ -183,10 +186,12 @@ def resolve(given: TrainConfig, network: Network) -> ResolvedConfig:
 
 def _recipe(config: TrainConfig) -> dict[str, Any]:
     has_two, is_tuning = config.players == 2, config.init is not None
+    is_plain_ppo = has_two and not config.guidance and config.algorithm == "ppo"
     tables = (
         (_BASE, True),
         (_TWO_PLAYERS_LARGE_BOARD, has_two and math.prod(config.board) > 16),
         (_TWO_PLAYERS_UNGUIDED, has_two and not config.guidance),
+        (_PLAIN_PPO_BY_STEPS, is_plain_ppo and config.steps is not None),
         (_MORE_PLAYERS, not has_two),
         (_FOUR_PLAYERS, config.players == 4),
         (_FINE_TUNING, is_tuning),

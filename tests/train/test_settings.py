@@ -54,6 +54,14 @@ def test_fine_tuning_and_more_players_get_gentler_settings():
     assert max(tuning.entropy, three.entropy) <= 0.01 < new.entropy
 
 
+def test_only_plain_ppo_with_a_budget_of_steps_spends_more_time_on_each():
+    plain = {"guidance": False, "steps": 1000}
+    assert (resolved(**plain).epochs, resolved(**plain).empty_starts) == (2, 0.25)
+    for change in ({"steps": None}, {"guidance": True}, {"players": 3}, {"algorithm": "alphazero"}):
+        config = resolved(**plain | change)
+        assert (config.epochs, config.empty_starts) == (1, 0.05)
+
+
 def test_a_run_prints_what_it_chose_and_not_what_it_was_given(tmp_path, capsys):
     words = f"train --size 4 --steps 1 --games 4 --no-guidance --eval-games 2 --out {tmp_path}"
     assert main(words.split()) == 0
