@@ -175,8 +175,8 @@ def test_the_shipped_agents_beat_hard(players):
 
 def test_the_baseline_learnt_by_self_play_alone_and_beats_hard():
     for run in load_checkpoint(PPO_ONLY).history:
-        assert not run["config"]["guidance"] and run["config"]["self_play"] in (None, 1)
-        assert run["config"]["opponents"] == ["easy", "medium", "hard", "past"]
+        assert not run["config"]["guidance"] and run["config"]["self_play"] == 1
+        assert run["config"]["opponents"] is None
     assert evaluate("ppo-only", "hard", games=300, seed=7).win_rate.low > 0.7
 
 
