@@ -120,16 +120,11 @@ class Actor:
             cuts_endings=self.cuts_endings,
         )
         rows = self._experience_of(played, board)
-        guessed_wins, guessed_margins = rows.wins[:, 0].copy(), rows.margins[:, 0].copy()
 
-        exact = np.zeros(len(rows), bool)
+        exact, is_trivial = np.zeros((2, len(rows)), bool)
         if self._solver:
-            exact = self._solver.label(played, rows, rng)
-        is_trivial = rows.flags[np.arange(len(rows)), rows.action] & BEST > 0
-        is_trivial &= abs(guessed_wins - rows.wins[:, 0]) < WIN_TOLERANCE
-        if self._has_margins:
-            is_trivial &= abs(guessed_margins - rows.margins[:, 0]) < MARGIN_TOLERANCE
-        if config.algorithm == "ppo" and not config.guidance:
+            exact, is_trivial = self._label_by_solver(self._solver, played, rows, rng)
+        elif config.algorithm == "ppo" and not config.guidance:
             # Free captures are nearly half of its moves, and would drown the ones that decide.
             is_trivial = has_free_box(played.positions)
         if config.search_nodes:
@@ -142,6 +137,18 @@ class Actor:
             keeps &= ~in_exam | (collector.lines - played.positions.lines_left < OPENING_LINES)
         double_crosses = np.array(count_double_crosses(played.positions, rows.action))
         return ActorResult(rows[keeps], self._results(played), played.steps, double_crosses)
+
+    def _label_by_solver(
+        self, solver: SolverLabels, played: PlayedGames, rows: Experience, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Returns which rows have exact values, and which the network had right already."""
+        guessed_wins, guessed_margins = rows.wins[:, 0].copy(), rows.margins[:, 0].copy()
+        exact = solver.label(played, rows, rng)
+        is_learnt = rows.flags[np.arange(len(rows)), rows.action] & BEST > 0
+        is_learnt &= abs(guessed_wins - rows.wins[:, 0]) < WIN_TOLERANCE
+        if self._has_margins:
+            is_learnt &= abs(guessed_margins - rows.margins[:, 0]) < MARGIN_TOLERANCE
+        return exact, is_learnt
 
     def _decide(
         self, board: int, positions: Batch, seeds: Array, rng: np.random.Generator
