@@ -12,6 +12,7 @@ import torch
 
 from dab_agents.external.code_digest import code_digest
 from dab_agents.names import Player
+from dab_agents.networks.checks import check_trainable
 from dab_agents.networks.network import Network
 from dab_agents.networks.spec import BUILT_IN, GRAPH, Code, agent_name, find_code
 from dab_agents.warm_up import compiling_beside
@@ -21,7 +22,6 @@ from dab_env._internal.progress import ProgressBar, progress_bar
 from dab_env._internal.spelling import as_flags
 from dab_env._internal.waiting import handling
 from dab_env.errors import SettingError
-from dab_train.checks import check_trainable
 from dab_train.config import TrainConfig
 from dab_train.defaults import build_network, first_network, resolve
 from dab_train.distributed import Ranks, is_restart, is_under_torchrun, join_ranks
