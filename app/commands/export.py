@@ -9,9 +9,9 @@ import tyro
 
 from dab_agents.networks.checkpoint import load_checkpoint
 from dab_agents.networks.shipped import shipped_path
-from dab_app.commands.flags import NO_DEFAULT, Number, parse_flags
+from dab_app.commands.flags import NO_DEFAULT, Number, check_files, parse_flags
 from dab_env._internal.escaping import printable
-from dab_env._internal.files import check_writable
+from dab_env._internal.file_kinds import ONNX
 from dab_env.errors import SettingError
 from dab_env.geometry import check_players, parse_size
 
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> None:
     flags = parse_flags(Flags, "dab export", arguments)
     if len(flags.run) != 1:
         raise SettingError("name one run, as in `dab export runs/mine --out mine.onnx`")
-    check_writable(flags.out)
+    check_files(flags, out=ONNX)
     size = None if flags.size is None else parse_size(flags.size)
     players = None if flags.players is None else check_players(flags.players)
     is_shipped = flags.run[0] == "ppo"

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
+from dab_env._internal.file_kinds import describe_kind, is_of_kind
 from dab_env.errors import SettingError
 
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -58,8 +59,11 @@ def atomic_file(path: AnyPath) -> Iterator[BinaryIO]:
     _sync_folder(target.parent)
 
 
-def check_writable(path: AnyPath, overwrite: bool = True) -> None:
-    """Raises a SettingError unless a file could be written there. Call it before long work."""
+def check_writable(path: AnyPath, kind: str | None = None, *, overwrite: bool = True) -> None:
+    """Raises a SettingError unless a file could be written there. Call it before long work.
+
+    With a `kind` from `file_kinds`, only an empty file or one of that kind may be replaced.
+    """
     target = Path(os.path.realpath(path))
     try:
         if _is_stream(Path(path)):
@@ -72,6 +76,11 @@ def check_writable(path: AnyPath, overwrite: bool = True) -> None:
             raise SettingError(f"{path} already exists: choose another name, or remove it")
         if target.exists() and not os.access(target, os.W_OK):
             raise SettingError(f"{path} is read-only: choose another name")
+        if kind and target.exists() and target.stat().st_size and not is_of_kind(target, kind):
+            raise SettingError(
+                f"{path} exists, and is not {describe_kind(kind)}: "
+                "choose another name, or remove it"
+            )
         draft = _draft_in(next(folder for folder in target.parents if folder.exists()))
         draft.touch(exist_ok=False)
         draft.unlink()
