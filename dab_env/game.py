@@ -222,7 +222,7 @@ class Game:
         return f"Game(size={self.size}, players={self.players}, moves={self.moves}{start})"
 
     def _repr_svg_(self) -> str:
-        return position_svg(position_of(self), self.moves[-1:])
+        return position_svg(position_of(self), self.moves[-1:], {})
 
     def _set_up(self, position: positions.Position) -> None:
         (rows, cols), players, lines, owners, to_move = position

@@ -2,12 +2,15 @@
 
 import functools
 import io
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 from rich.text import Text
 
-from dab_env.errors import whole_number
+from dab_env.errors import SettingError, number_between, whole_number
 from dab_env.game import Game, position_of
 from dab_env.geometry import Dot, line_between
 from dab_env.notation import dot_name
@@ -15,6 +18,9 @@ from dab_env.scene import PAPER, Panel, Polygon, lay_out, position_svg
 from dab_env.seats import SEATS, Seat, status
 
 __all__ = ["SEATS", "Seat", "board_image", "board_svg", "board_text", "game_gif", "status_text"]
+
+LineProbs: TypeAlias = ArrayLike | Mapping[Any, float]
+"""A probability for each line of the board, or a dict of them by line number or name."""
 
 
 class _Glyphs(NamedTuple):
@@ -86,14 +92,25 @@ def _symbol(seat: int, ascii_only: bool) -> str:
     return SEATS[seat].ascii_symbol if ascii_only else SEATS[seat].symbol
 
 
-def board_svg(game: Game) -> str:
-    """The board and the scoreboard, as a whole SVG document."""
-    return position_svg(position_of(game), game.moves[-1:])
+class _Svg(str):
+    """Text that a notebook shows as a picture."""
+
+    def _repr_svg_(self) -> str:
+        return str(self)
 
 
-def board_image(game: Game) -> Image.Image:
-    """The board and the scoreboard, in RGB."""
-    width, height, shapes = lay_out(position_of(game), game.moves[-1:])
+def board_svg(game: Game, lines: LineProbs | None = None) -> str:
+    """The board and the scoreboard, as a whole SVG document that a notebook displays.
+
+    `lines` is an array of probabilities by line, or a dict such as an agent's `policy` gives. Each
+    undrawn line is then shaded, the likeliest darkest, and labelled if it has 1% or more.
+    """
+    return _Svg(position_svg(position_of(game), game.moves[-1:], _shading(game, lines)))
+
+
+def board_image(game: Game, lines: LineProbs | None = None) -> Image.Image:
+    """The same picture as `board_svg` gives, in RGB."""
+    width, height, shapes = lay_out(position_of(game), game.moves[-1:], _shading(game, lines))
     image = Image.new("RGB", (width * _OVERSAMPLING, height * _OVERSAMPLING), PAPER)
     pen = ImageDraw.Draw(image)
     for shape in shapes:
@@ -106,6 +123,26 @@ def board_image(game: Game) -> Image.Image:
             x, y = _enlarged(*shape.centre)
             pen.text((x, y), shape.text, shape.color, _font(shape.size), anchor="mm")
     return image.reduce(_OVERSAMPLING)
+
+
+def _shading(game: Game, lines: LineProbs | None) -> dict[int, float]:
+    """The undrawn lines whose probability is above 0, each with that probability."""
+    if lines is None:
+        return {}
+    if isinstance(lines, Mapping):
+        given = {game.line(line): prob for line, prob in lines.items()}
+    elif (array := np.asarray(lines)).shape == (game.line_count,):
+        given = dict(enumerate(array.tolist()))
+    else:
+        raise SettingError(
+            f"lines must hold a probability for each of the {game.line_count} lines, or be a dict "
+            f"of them by line, but its shape is {array.shape}"
+        )
+    probs = {
+        line: number_between(f"the probability of {game.line_name(line)}", given.get(line, 0), 0, 1)
+        for line in game.legal_moves()
+    }
+    return {line: prob for line, prob in probs.items() if prob > 0}
 
 
 def game_gif(game: Game, milliseconds: int = 400) -> bytes:

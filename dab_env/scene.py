@@ -1,6 +1,6 @@
 """A position laid out as a few kinds of shape, which are then written as SVG or painted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from dab_env.geometry import line_count, line_dots
@@ -15,6 +15,8 @@ _INK = "#2b2d42"
 _FAINT = "#ece8df"
 _COORDINATE = "#77798a"
 _LAST_LINE = "#a21caf"
+_LIKELY_LINE = "#22c3dd"
+_LEAST_LABELLED = 0.01
 
 _BOX = 56
 _MARGIN = 48
@@ -52,22 +54,27 @@ class Label(NamedTuple):
 Shape: TypeAlias = Panel | Polygon | Label
 
 
-def lay_out(position: Position, highlighted: list[int]) -> tuple[int, int, list[Shape]]:
-    """The width, the height and the shapes, from back to front, of a board above a scoreboard."""
+def lay_out(
+    position: Position, highlighted: list[int], probs: Mapping[int, float]
+) -> tuple[int, int, list[Shape]]:
+    """The width, the height and the shapes, from back to front, of a board above a scoreboard.
+
+    `probs` has a probability for each line that is to be shaded.
+    """
     rows, cols = position.size
     scoreboard_width = position.players * (_CHIP_WIDTH + _CHIP_GAP) - _CHIP_GAP
     width = max(cols * _BOX + 2 * _MARGIN, scoreboard_width + 4 * _CHIP_GAP)
     scoreboard_top = _MARGIN + rows * _BOX + 24
     shapes = [
-        *_board(position, highlighted, ((width - cols * _BOX) / 2, _MARGIN)),
+        *_board(position, highlighted, probs, ((width - cols * _BOX) / 2, _MARGIN)),
         *_scoreboard(position, ((width - scoreboard_width) / 2, scoreboard_top)),
     ]
     return width, scoreboard_top + _CHIP_HEIGHT + 16, shapes
 
 
-def position_svg(position: Position, highlighted: list[int]) -> str:
+def position_svg(position: Position, highlighted: list[int], probs: Mapping[int, float]) -> str:
     """The board and the scoreboard, as a whole SVG document."""
-    width, height, shapes = lay_out(position, highlighted)
+    width, height, shapes = lay_out(position, highlighted, probs)
     rows, cols = position.size
     scores = ", ".join(f"{SEATS[seat].name} {score}" for seat, score in enumerate(position.scores))
     return "\n".join(
@@ -97,7 +104,9 @@ def _svg_element(shape: Shape) -> str:
     return f'<text x="{x:g}" y="{baseline:g}" font-size="{size}" fill="{color}">{text}</text>'
 
 
-def _board(position: Position, highlighted: list[int], origin: Point) -> Iterator[Shape]:
+def _board(
+    position: Position, highlighted: list[int], probs: Mapping[int, float], origin: Point
+) -> Iterator[Shape]:
     rows, cols = position.size
 
     def at(row: float, col: float) -> Point:
@@ -116,6 +125,13 @@ def _board(position: Position, highlighted: list[int], origin: Point) -> Iterato
     for line in range(line_count(rows, cols)):
         if line not in position.lines:
             yield stroke(line, 1, _FAINT)
+    for line in sorted(probs, key=probs.__getitem__):  # the likeliest goes on top
+        strength = probs[line] / max(probs.values())
+        yield stroke(line, 1 + 7 * strength**0.5, _tint(_LIKELY_LINE, 0.15 + 0.85 * strength))
+    for line, prob in probs.items():
+        if prob >= _LEAST_LABELLED:
+            (row, col), (last_row, last_col) = line_dots(rows, cols, line)
+            yield Label(at((row + last_row) / 2, (col + last_col) / 2), f"{prob:.0%}", 11, _INK)
     yield from (stroke(line, 2, _INK) for line in position.lines if line not in highlighted)
     for line in highlighted:
         yield stroke(line, 9, _tint(_LAST_LINE, 0.25))

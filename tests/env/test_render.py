@@ -82,6 +82,31 @@ def test_the_svg_is_a_document_with_coordinates_and_a_title():
     assert {"A", "B", "C", "1", "2"} <= {label.text for label in svg.findall("{*}text")}
 
 
+def test_undrawn_lines_are_shaded_by_their_probabilities():
+    game = Game(1, moves=[0])
+    svg = board_svg(game, lines=[np.nan, 0.75, 0.245, 0.005])
+    assert svg == board_svg(game, lines={1: 0.75, "A1-A2": np.float64(0.245), 3: 0.005})
+    labels = [label.text for label in ElementTree.fromstring(svg).findall("{*}text")]
+    assert [label for label in labels if "%" in label] == ["75%", "24%"]
+    assert svg._repr_svg_() == svg
+    assert board_svg(game, lines=np.zeros(4)) == board_svg(game)
+
+    def ink(prob):
+        """How dark the left line is, between its dot and its label."""
+        image = board_image(game, {1: 0.5, 2: prob})
+        return 255 - image.convert("L").getpixel(((image.width - 56) // 2, 60))
+
+    assert ink(0) < ink(0.1) < ink(0.3) < ink(0.5)
+
+
+@pytest.mark.parametrize(
+    "lines", [[0.5, 0.5], np.zeros((1, 4)), [0, -2, 1, 0], [0, 3, 0, 0], {1: np.nan}, {1: "all"}]
+)
+def test_only_probabilities_by_line_can_shade_a_board(lines):
+    with pytest.raises(SettingError, match="probability"):
+        board_svg(Game(1), lines=lines)
+
+
 @pytest.mark.parametrize("game", [Game(1), SHARED])
 def test_the_gif_has_a_frame_for_each_position(game):
     gif = Image.open(io.BytesIO(game_gif(game)))
