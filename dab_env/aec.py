@@ -9,12 +9,12 @@ from pettingzoo.utils.conversions import turn_based_aec_to_parallel_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from dab_env._internal.jit import Array
-from dab_env.episodes import RENDER_FPS, RENDER_MODES, Episodes, OnIllegal, Reward, Start, zero_sum
+from dab_env.episodes import RENDER_FPS, RENDER_MODES, Episodes, OnIllegal, Start, zero_sum
 from dab_env.errors import IllegalMoveError
 from dab_env.game import Game, states_of
 from dab_env.geometry import MAX_PLAYERS, Size
 from dab_env.observations.planes import Form
-from dab_env.rules import win_shares
+from dab_env.rewards import RewardLike
 
 _SEAT_ARRAYS = [np.array([seat], np.int64) for seat in range(MAX_PLAYERS)]
 
@@ -27,7 +27,8 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
         players: 2, 3 or 4.
         observation: `"planes"` for a convolutional network, or `"flat"`.
         chain_features: Whether observations also describe safe lines, chains and loops.
-        reward: `"win"` at the end, or `"boxes"` as they are taken. Both sum to zero.
+        reward: `"boxes"`, paid as they are taken; or, paid at the end, `"win"`, `"rank"`,
+            `"teams"`, `"misere"` or a function from final scores to shares. All sum to zero.
         on_illegal: Whether a line that is already drawn is a `"forfeit"`, or will `"raise"`.
         start: A game, its moves, or a set-up such as `"swedish"`. `reset` takes it as an option.
         render_mode: `"ansi"`, `"human"` or `"rgb_array"`.
@@ -55,7 +56,7 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
         *,
         observation: Form = "planes",
         chain_features: bool = False,
-        reward: Reward = "win",
+        reward: RewardLike = "win",
         on_illegal: OnIllegal = "forfeit",
         start: Start = (),
         render_mode: str | None = None,
@@ -126,7 +127,8 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
         if closed and self._episodes.rewards_boxes:
             self._pay(mover, {mover: closed})
         elif closed and game.over:
-            self._pay(mover, dict(zip(self.agents, win_shares(game.scores).tolist(), strict=True)))
+            shares = self._episodes.reward([game.scores])[0].tolist()
+            self._pay(mover, dict(zip(self.agents, shares, strict=True)))
         else:
             self._cumulative_rewards[mover] = 0.0
             self.rewards = dict.fromkeys(self.agents, 0.0)

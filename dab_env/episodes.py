@@ -11,8 +11,8 @@ from dab_env.errors import SettingError, one_of
 from dab_env.game import Game
 from dab_env.geometry import Size
 from dab_env.observations.planes import Form, Observer
+from dab_env.rewards import Reward, RewardLike
 
-Reward: TypeAlias = Literal["win", "boxes"]
 OnIllegal: TypeAlias = Literal["forfeit", "raise"]
 Start: TypeAlias = Game | str | Iterable[str | SupportsIndex]
 
@@ -29,7 +29,7 @@ class Episodes:
         players: int,
         observation: Form = "planes",
         chain_features: bool = False,
-        reward: Reward = "win",
+        reward: RewardLike = "win",
         on_illegal: OnIllegal = "forfeit",
         start: Start = (),
         render_mode: str | None = None,
@@ -37,10 +37,13 @@ class Episodes:
         empty = Game(size, players)
         self.size, self.players, self.line_count = empty.size, empty.players, empty.line_count
         self.observer = Observer(self.size, self.players, observation, chain_features)
-        self.rewards_boxes = one_of("reward", reward, ("win", "boxes")) == "boxes"
+        self.reward = Reward(reward)
+        self.reward.check(self.size, self.players)
+        self.rewards_boxes = reward == "boxes"
+        """Whether boxes are paid for as they are taken. Any other reward is paid at the end."""
         self.forfeits = one_of("on_illegal", on_illegal, ("forfeit", "raise")) == "forfeit"
         self.render_mode = one_of("render_mode", render_mode, (*RENDER_MODES, None))
-        # With box rewards, the penalty makes any forfeit worse than losing every box.
+        # No finished game pays less than a forfeit. A share of 0 pays -1 at worst.
         self.penalty = float(2 * empty.rows * empty.cols + 1 if self.rewards_boxes else 1)
         self._start = self._position(start)
 

@@ -10,13 +10,15 @@ from gymnasium.error import ResetNeeded
 
 from dab_agents.envs import turns
 from dab_agents.envs.opponents import OpponentChoice, Opponents, players_for
+from dab_agents.rewards import load_reward
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch, batch_records
 from dab_env.chains import Chains
-from dab_env.episodes import Episodes
+from dab_env.episodes import Episodes, zero_sum
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
 from dab_env.game import Game, states_of
 from dab_env.geometry import Size
+from dab_env.rewards import RewardLike
 
 SeatChoice: TypeAlias = int | Literal["random"] | None
 
@@ -35,11 +37,13 @@ class LearnerGames:
         opponents: OpponentChoice = "medium",
         seat: SeatChoice = None,
         opening: int | tuple[int, int] = 0,
+        reward: RewardLike = "win",
         **settings: Any,
     ) -> None:
         _protect_torch_after_fork()
         players = players_for(opponents, players)
-        self.episodes = Episodes(size, players, **settings)
+        reward = reward if reward == "boxes" else load_reward(reward)
+        self.episodes = Episodes(size, players, reward=reward, **settings)
         self.batch = Batch(count, size, players)
         if seat not in (None, "random"):
             seat = whole_number('seat, unless it is "random",', seat, 0, players - 1)
@@ -96,6 +100,8 @@ class LearnerGames:
         self._play_opponents()
         rewards, terminated = np.empty(len(lines)), np.empty(len(lines), np.bool_)
         turns.settle(*records, episodes.rewards_boxes, episodes.penalty, rewards, terminated)
+        if not (episodes.reward.is_win or episodes.rewards_boxes):
+            self._pay_shares(rewards, terminated)
         return rewards, terminated
 
     def observe(self) -> tuple[Array, dict[str, Array]]:
@@ -134,6 +140,13 @@ class LearnerGames:
             return states_of(game), self._seat
         is_random = self._seat == "random" or game.lines_left == game.line_count
         return states_of(game), turns.ANY_SEAT if is_random else turns.SEAT_TO_MOVE
+
+    def _pay_shares(self, rewards: Array, terminated: Array) -> None:
+        """Pays the games that have just ended by a reward that the kernel does not know."""
+        if len(games := np.flatnonzero(terminated & ~self._learners["forfeited"])):
+            shares = self.episodes.reward(self.batch.scores[games])
+            own = shares[np.arange(len(games)), self._learners["seat"][games]]
+            rewards[games] = zero_sum(own, 1, self.batch.players)
 
     def _play_opponents(self) -> None:
         self.is_ready = False

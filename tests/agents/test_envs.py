@@ -16,7 +16,9 @@ from plain_game import PlainGame
 from dab_agents import make_agent
 from dab_agents.external import Forfeit
 from dab_agents.heuristic.simple import Easy, Medium
+from dab_agents.rewards import load_reward
 from dab_env import Batch, Game, IllegalMoveError, NotationError, SettingError
+from dab_env.rewards import rank
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -86,6 +88,16 @@ def test_rewards_add_up_to_the_result(players, reward):
         assert info["scores"].tolist() == plain.scores()
         shared += len(plain.winners()) > 1
     assert shared
+
+
+@pytest.mark.parametrize("reward", ["misere", "teams", rank, "py:dab_env.rewards:boxes"])
+def test_other_rewards_pay_their_shares_at_the_end(reward):
+    env = gymnasium.make(NAME, size=3, players=4, opponents="random", reward=reward)
+    env = pickle.loads(pickle.dumps(env))
+    for seed in range(10):
+        paid, info = episode(env, seed)
+        share = load_reward(reward)([info["scores"]])[0, info["seat"]]
+        assert not any(paid[:-1]) and paid[-1] == pytest.approx(share - (1 - share) / 3)
 
 
 def test_the_learner_sees_its_own_turn_from_its_own_seat():
@@ -180,7 +192,7 @@ def test_a_copy_in_mid_game_goes_on_identically(duplicate, make):
     assert data_equivalence(twin.reset(), env.reset())
 
 
-@pytest.mark.parametrize(("reward", "penalty"), [("win", -1), ("boxes", -19)])
+@pytest.mark.parametrize(("reward", "penalty"), [("win", -1), ("misere", -1), ("boxes", -19)])
 def test_a_drawn_line_forfeits(reward, penalty):
     env = gymnasium.make(NAME, size=3, start=[0], reward=reward)
     env.reset()
@@ -277,6 +289,7 @@ def test_bad_settings_are_named(make, settings, fault):
         {"size": 2},
         {"size": 2, "max_episode_steps": 4, "opponents": {"easy": 1, "hard": 1}, "opening": (0, 3)},
         {"size": (2, 3), "opponents": ["easy", Lowest()], "reward": "boxes", "observation": "flat"},
+        {"size": 2, "players": 3, "reward": "misere"},
     ],
 )
 def test_the_native_vector_env_is_gymnasiums_own_step_for_step(mode, settings):

@@ -120,6 +120,25 @@ def test_a_shared_first_place_is_shared(players, order, totals):
     assert play_out(started(dab_env.env, (1, 2), players), order) == pytest.approx(totals)
 
 
+@pytest.mark.parametrize(
+    ("reward", "totals"),
+    [
+        ("misere", [1 / 3, -1 / 3, 1 / 3, -1 / 3]),
+        ("teams", [-1 / 3, 1 / 3, -1 / 3, 1 / 3]),
+        ("rank", [-2 / 9, 2 / 9, -2 / 9, 2 / 9]),
+        (lambda scores: np.eye(4)[scores.argmax(1)], [-1 / 3, 1, -1 / 3, -1 / 3]),
+    ],
+)
+def test_other_rewards_pay_their_shares_at_the_end_and_a_forfeit_less(reward, totals):
+    order = [0, 2, 4, 5, 1, 3, 6]
+    assert Game((1, 2), 4, order).scores == [0, 1, 0, 1]
+    assert play_out(started(dab_env.env, (1, 2), 4, reward=reward), order) == pytest.approx(totals)
+    assert play_out(started(dab_env.env, (1, 2), 4, reward=reward), [0, 0])[1] == -1
+    parallel = started(dab_env.parallel_env, (1, 2), 4, reward=reward)
+    paid = [list(parallel.step(dict.fromkeys(parallel.agents, line))[1].values()) for line in order]
+    assert not np.any(paid[:-1]) and paid[-1] == pytest.approx(totals)
+
+
 @pytest.mark.parametrize("make", [dab_env.env, dab_env.raw_env])
 def test_a_drawn_line_forfeits(make):
     env = started(make, 3, 3)
@@ -199,7 +218,9 @@ def test_a_game_starts_from_a_given_position():
         ({"players": 5}, "players"),
         ({"observation": "image"}, "'planes' or 'flat'"),
         ({"chain_features": "no"}, "chain_features"),
-        ({"reward": "dense"}, "'win' or 'boxes'"),
+        ({"reward": "dense"}, "give win, boxes, rank"),
+        ({"reward": "teams"}, "four players"),
+        ({"reward": lambda scores: scores}, "must sum to 1"),
         ({"on_illegal": "ignore"}, "'forfeit' or 'raise'"),
         ({"render_mode": "svg"}, "render_mode"),
         ({"start": Game(3)}, "size=\\(3, 3\\)"),
