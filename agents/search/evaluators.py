@@ -15,16 +15,22 @@ def as_evaluator(network: Any) -> Evaluator:
     """Raises a SettingError if `network` is none of those."""
     if isinstance(network, Evaluator) and type(network).predict is not Evaluator.predict:
         return network
-    if callable(getattr(network, "evaluate", None)) and not isinstance(network, type):
-        return _FromEvaluate(network)
     if "torch" in sys.modules and isinstance(network, sys.modules["torch"].nn.Module):
         from dab_agents.networks.torch_agent import TorchAgent
 
-        return TorchAgent(network)
+        return TorchAgent(network)  # A module's own `evaluate`, if it has one, is not ours.
+    if callable(getattr(network, "evaluate", None)) and not isinstance(network, type):
+        return _FromEvaluate(network)
     raise SettingError(
         f"cannot search with {network!r}: give a torch module, or an object with evaluate(batch), "
         'such as make_agent("ppo")'
     )
+
+
+def trained_reward(history: list[dict[str, Any]]) -> str:
+    """The name of the reward that a checkpoint with this history was last trained for."""
+    config = history[-1].get("config") if history else None
+    return str(config.get("reward", "win")) if isinstance(config, dict) else "win"
 
 
 class _FromEvaluate(Evaluator):

@@ -1,5 +1,6 @@
 """Gumbel tree search on any network, for a batch of games at once."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -7,21 +8,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dab_agents.agent import Agent
+from dab_agents.networks.checkpoint import load_checkpoint
 from dab_agents.networks.spec import Code
 from dab_agents.ppo.agent import PPOAgent
-from dab_agents.search.evaluators import as_evaluator
-from dab_agents.search.gumbel import gumbel_noise, improved_logits, rank_most_visited, round_widths
+from dab_agents.rewards import load_reward
+from dab_agents.search.evaluators import as_evaluator, trained_reward
+from dab_agents.search.gumbel import (
+    CONSIDERED,
+    gumbel_noise,
+    improved_logits,
+    rank_most_visited,
+    round_widths,
+)
 from dab_agents.search.moves import NO_MOVE
-from dab_agents.search.simulations import read_moves, simulate
-from dab_agents.search.tree import BOXES, MARGIN_SHARE, NO_EDGE, PROVEN, WIN, new_tree
+from dab_agents.search.simulations import read_moves, score_finished, simulate
+from dab_agents.search.tree import BOXES, NO_EDGE, PROVEN, WIN, Edge, Node, Simulation, new_tree
 from dab_env._internal.files import AnyPath
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch
 from dab_env.errors import SettingError, whole_number
 from dab_env.geometry import Size, parse_size
+from dab_env.rewards import BUILT_IN, RewardLike
+from dab_env.rules import State
 
 DEFAULT_SIMS, MAX_SIMS = 64, 100_000
-_GAMES_AT_ONCE, _EDGES_AT_ONCE = 256, 1 << 22
+_BYTES_AT_ONCE = 1 << 28
 _TIE_BREAK = 1e-3  # Noise this small only lets the seed choose among equal moves.
 
 
@@ -37,7 +48,7 @@ class SearchResult(NamedTuple):
     line_values: Array
     """By line: its move's value for the mover, from 0 to 1, or NaN if it was not visited."""
     values: Array
-    """By seat: its probability of winning."""
+    """By seat: its probability of winning, or its expected share of another reward."""
     margins: Array | None
     """By seat: its boxes still to come less the mean of the others', if the network has those."""
 
@@ -46,20 +57,29 @@ class MCTS(Agent):
     """Searches each position with `sims` simulations.
 
     `evaluator` is a torch module, or an object with `evaluate(batch)`, such as a `ppo` agent.
+    Each seat plays for its share of `reward`, which the network's values should predict.
     Nothing is kept between searches, so a result depends only on the position, the seed and the
     network's weights at that moment.
     """
 
-    def __init__(self, evaluator: Any, sims: int = DEFAULT_SIMS, seed: int | None = None) -> None:
+    def __init__(
+        self,
+        evaluator: Any,
+        sims: int = DEFAULT_SIMS,
+        seed: int | None = None,
+        reward: RewardLike = "win",
+    ) -> None:
         super().__init__(seed)
         self.sims = whole_number("sims", sims, 1, MAX_SIMS)
         self.evaluator = as_evaluator(evaluator)
+        self.reward = load_reward(reward)
         self._checked: set[tuple[Size, int]] = set()
 
     def check(self, size: Size, players: int) -> None:
         if (game := (parse_size(size), players)) not in self._checked:
             self.evaluator.check(*game)
             self.evaluator.check_values(*game)
+            self.reward.check(*game)
             self._checked.add(game)
 
     def search(
@@ -79,20 +99,25 @@ class MCTS(Agent):
 
     def _parts(self, batch: Batch) -> list[Array]:
         """The games, in groups whose trees fit in memory."""
-        at_once = min(_GAMES_AT_ONCE, 1 + _EDGES_AT_ONCE // (self.sims * batch.line_count))
+        node_bytes = 2 * Node.dtype.itemsize + batch.line_count * Edge.dtype.itemsize
+        leaf_bytes = Simulation.dtype.itemsize + 2 * State.dtype.itemsize
+        leaves = min(self.sims, batch.line_count, max(CONSIDERED, self.sims // 16))
+        at_once = 1 + _BYTES_AT_ONCE // ((self.sims + 1) * node_bytes + leaves * leaf_bytes)
         return np.array_split(np.arange(len(batch)), math.ceil(len(batch) / at_once))
 
     def _search(
         self, batch: Batch, seeds: Array, noise: bool = False, only_lines: bool = False
     ) -> SearchResult:
         games, nodes = np.arange(len(batch)), len(batch) * (self.sims + 1)
-        tree = new_tree(nodes, nodes * int(batch.lines_left.max()))
+        tree = new_tree(nodes, nodes * int(batch.lines_left.max()), self.reward.is_win)
+        prove = None if self.reward.is_win else functools.partial(score_finished, self.reward)
         first, prediction = simulate(
             tree, self.evaluator, batch, games, np.full(len(batch), NO_EDGE)
         )
         roots, move_of_line = first["path"][:, 0].astype(np.int64), first["move_of_line"]
         predicted = tree.nodes["predicted"][roots, :, batch.to_move]
-        root_values = predicted @ (1 - MARGIN_SHARE, MARGIN_SHARE)
+        margin_share = tree.header["margin_share"][0]
+        root_values = predicted @ (1 - margin_share, margin_share)
         counts = tree.nodes["edge_count"][roots]
         widths = np.stack([round_widths(count, self.sims) for count in counts.tolist()], 1)
         if only_lines:
@@ -103,7 +128,7 @@ class MCTS(Agent):
             moves = read_moves(tree, roots)
             ranked = rank_most_visited(moves, gumbel + improved_logits(moves, root_values))
             rows, places = np.nonzero(np.arange(ranked.shape[1]) < width[:, None])
-            simulate(tree, self.evaluator, batch, rows.copy(), ranked[rows, places])
+            simulate(tree, self.evaluator, batch, rows.copy(), ranked[rows, places], prove)
 
         moves = read_moves(tree, roots)
         logits = improved_logits(moves, root_values)
@@ -121,10 +146,19 @@ def mcts(
     path: AnyPath | None = None,
     sims: int = DEFAULT_SIMS,
     network: Code | None = None,
+    reward: RewardLike | None = None,
 ) -> MCTS:
-    """The agent named `mcts`: a search with a checkpoint or run, or with the shipped networks."""
+    """The agent named `mcts`: a search with a checkpoint or run, or with the shipped networks.
+
+    By default it plays for the reward that the network was trained for.
+    """
+    if reward is None:
+        reward = "win" if path is None else trained_reward(load_checkpoint(path).history)
+        if reward not in BUILT_IN:
+            name = f"mcts:{path},reward={reward}"
+            raise SettingError(f"a checkpoint never imports code, so name its reward: {name}")
     try:
-        return MCTS(PPOAgent(0, path, network=network), sims, seed)
+        return MCTS(PPOAgent(0, path, network=network), sims, seed, reward)
     except SettingError as error:  # The remedy may be an agent's name, which must be of this kind.
         raise SettingError(str(error).replace(f"ppo:{path}", f"mcts:{path}")) from None
 

@@ -70,6 +70,16 @@ def after_free_captures(game: Game) -> Game:
 
 
 @kernel
+def list_lines(board: Board, state: State, move_of_line: Array) -> int:
+    """As `group_lines`, but each undrawn line is a move of its own, which suits any reward."""
+    moves = int64(0)
+    for line in range(board.lines):
+        move_of_line[line] = NO_MOVE if state.drawn[line] else moves
+        moves += not state.drawn[line]
+    return moves
+
+
+@kernel
 def group_lines(board: Board, state: State, scratch: Scratch, move_of_line: Array) -> int:
     """Numbers a position's moves, and returns how many there are.
 

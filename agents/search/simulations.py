@@ -8,7 +8,9 @@ import numpy as np
 from dab_agents.external.base import Forfeit
 from dab_agents.networks.evaluator import Evaluator, Prediction
 from dab_agents.search.tree import (
+    BOXES,
     PROVEN,
+    WIN,
     Simulation,
     Tree,
     add_leaf,
@@ -25,6 +27,7 @@ from dab_env._internal.jit import Array, kernel
 from dab_env._internal.structs import Struct, field
 from dab_env.batch import Batch, batch_records
 from dab_env.geometry import MAX_PLAYERS, Board
+from dab_env.rewards import Reward
 
 
 class Round(NamedTuple):
@@ -78,6 +81,21 @@ def simulate(
     return Round(simulations, prediction)
 
 
+def score_finished(
+    reward: Reward, tree: Tree, board: Board, states: Array, simulations: Array
+) -> None:
+    """A `prove` for `simulate`, which gives each finished game the reward's shares."""
+    rows = np.flatnonzero(simulations["needs_network"] & (states["lines_left"] == 0))
+    if len(rows):
+        players = states["players"][0]
+        scores = states["scores"][rows, :players]
+        leaves = simulations["path"][rows, simulations["length"][rows] - 1]
+        tree.nodes["outcome"][leaves, WIN, :players] = reward(scores)
+        tree.nodes["outcome"][leaves, BOXES, :players] = scores / board.boxes
+        tree.nodes["status"][leaves] = PROVEN
+        simulations["needs_network"][rows] = False
+
+
 def read_moves(tree: Tree, nodes: Array) -> Array:
     """A row of Moves for each of these nodes. Short rows are padded with Moves of prior 0."""
     moves = Move.zeros((len(nodes), tree.nodes["edge_count"][nodes].max()))
@@ -123,7 +141,7 @@ def _read_moves(tree: Tree, nodes: Array, moves: Array) -> None:
             move.line, move.prior, move.visits = edge.line, edge.prior, edge.visits
             if has_outcome(tree, edge):
                 child = tree.nodes[edge.child]
-                move.value = value(child.outcome, node.mover)
+                move.value = value(tree, child.outcome, node.mover)
                 move.is_proven = child.status == PROVEN
                 move.result = proven_result(child, node.mover)
                 mix_in(move.outcome, child.outcome, 1.0)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dab_agents.search.moves import NO_MOVE, Scratch, group_lines, take_free_captures
+from dab_agents.search.moves import NO_MOVE, Scratch, group_lines, list_lines, take_free_captures
 from dab_env._internal.jit import Array, inlined, int64, kernel
 from dab_env._internal.seeds import derive
 from dab_env._internal.structs import Struct, field
@@ -22,11 +22,11 @@ from dab_env.rules import State, draw, win_share
 EMPTY, WAITING, EXPANDED, PROVEN = range(4)
 """A node's status. It is WAITING for the network, and PROVEN once its result is exact."""
 WIN, BOXES = range(2)
-"""The rows of an outcome: each seat's chance to win, and its share of the boxes at the end."""
+"""The rows of an outcome: each seat's share of the reward, and its share of the boxes."""
 NO_NODE = NO_EDGE = -1
 
 MARGIN_SHARE = 0.05
-"""The part of a seat's value that is its share of the boxes. The rest is its chance to win."""
+"""In the ordinary game, the part of a seat's value that is its share of the boxes."""
 EXPLORATION = 0.6
 """PUCT's constant."""
 POLICY_ANCHOR = 0.05
@@ -73,8 +73,10 @@ class Simulation(Struct):
 
 
 class Header(Struct):
-    """How much of a tree is in use, and its working memory."""
+    """Which game a tree is for, how much of it is in use, and its working memory."""
 
+    is_ordinary: bool = field(np.bool_)
+    margin_share: float = field(np.float64)
     nodes: int = field(np.int64)
     edges: int = field(np.int64)
     scratch: Scratch = field(Scratch.dtype)
@@ -89,9 +91,15 @@ class Tree(NamedTuple):
     """One Header."""
 
 
-def new_tree(nodes: int, edges: int) -> Tree:
-    """An empty tree. The caller must not let it grow past that many nodes and edges."""
-    return Tree(Node.zeros(2 * nodes), np.empty(edges, Edge.dtype), Header.zeros(1))
+def new_tree(nodes: int, edges: int, is_ordinary: bool = True) -> Tree:
+    """An empty tree. The caller must not let it grow past that many nodes and edges.
+
+    Unless the game `is_ordinary`, the tree assumes nothing about the reward: every line is a move,
+    no capture is made for the mover, boxes count for nothing, and the caller scores finished games.
+    """
+    header = Header.zeros(1)
+    header["is_ordinary"], header["margin_share"] = is_ordinary, MARGIN_SHARE * is_ordinary
+    return Tree(Node.zeros(2 * nodes), np.empty(edges, Edge.dtype), header)
 
 
 @inlined
@@ -107,9 +115,10 @@ def leaf_of(tree: Tree, simulation: Simulation) -> Any:
 
 
 @inlined
-def value(outcome: Array, seat: int) -> float:
+def value(tree: Tree, outcome: Array, seat: int) -> float:
     """What a seat tries to raise, from 0 to 1."""
-    return float((1 - MARGIN_SHARE) * outcome[WIN, seat] + MARGIN_SHARE * outcome[BOXES, seat])
+    share = tree.header[0].margin_share
+    return float((1 - share) * outcome[WIN, seat] + share * outcome[BOXES, seat])
 
 
 @inlined
@@ -120,7 +129,7 @@ def has_outcome(tree: Tree, edge: Edge) -> bool:
 
 @inlined
 def proven_result(node: Node, seat: int) -> int:
-    """1 if the seat is proven to win alone, -1 if it is proven to lose, and otherwise 0."""
+    """1 if the seat is proven to get the whole point, -1 if none of it, and otherwise 0."""
     if node.status != PROVEN:
         return 0
     return int(node.outcome[WIN, seat] == 1) - int(node.outcome[WIN, seat] == 0)
@@ -150,7 +159,7 @@ def _select(tree: Tree, node: Node, players: int) -> int:
     for edge in edges:
         visits += edge.visits
     scale = max(EXPLORATION * math.sqrt(visits), POLICY_ANCHOR * visits * (players > 2))
-    unvisited = value(node.outcome, node.mover) - FIRST_VISIT_PENALTY
+    unvisited = value(tree, node.outcome, node.mover) - FIRST_VISIT_PENALTY
     best, chosen = -math.inf, NO_EDGE
     for move, edge in enumerate(edges):
         q = unvisited
@@ -159,7 +168,7 @@ def _select(tree: Tree, node: Node, players: int) -> int:
             if child.status == WAITING:
                 continue
             is_lost = proven_result(child, node.mover) < 0
-            q = -visits if is_lost else value(child.outcome, node.mover)
+            q = -visits if is_lost else value(tree, child.outcome, node.mover)
         prior = (1 - PRIOR_FLOOR) * edge.prior + PRIOR_FLOOR / len(edges)
         score = q + scale * prior / (1 + edge.visits)
         if score > best:
@@ -187,7 +196,8 @@ def descend(
         edge = tree.edges[node.first_edge + move]
         edge.visits += 1
         draw(board, state, int64(edge.line))
-        take_free_captures(board, state, tree.header[0].scratch)
+        if tree.header[0].is_ordinary:
+            take_free_captures(board, state, tree.header[0].scratch)
         if edge.child == NO_NODE:
             edge.child = find_node(tree, board, state, game)
         index, move = int64(edge.child), NO_EDGE
@@ -195,10 +205,10 @@ def descend(
 
 @kernel
 def add_leaf(tree: Tree, board: Board, state: State, simulation: Simulation) -> bool:
-    """Lists a new leaf's moves. Returns whether it needs the network: a finished game does not."""
+    """Lists a new leaf's moves. Returns whether it still needs an outcome."""
     header, node = tree.header[0], leaf_of(tree, simulation)
     header.nodes += 1
-    if state.lines_left == 0:
+    if state.lines_left == 0 and header.is_ordinary:
         for seat in range(state.players):
             node.outcome[WIN, seat] = win_share(state.scores, state.players, seat)
             node.outcome[BOXES, seat] = state.scores[seat] / board.boxes
@@ -207,7 +217,10 @@ def add_leaf(tree: Tree, board: Board, state: State, simulation: Simulation) -> 
     for seat in range(state.players):
         simulation.scores[seat] = state.scores[seat]
     node.status, node.first_edge = WAITING, header.edges
-    node.edge_count = group_lines(board, state, header.scratch, simulation.move_of_line)
+    if header.is_ordinary:
+        node.edge_count = group_lines(board, state, header.scratch, simulation.move_of_line)
+    else:
+        node.edge_count = list_lines(board, state, simulation.move_of_line)
     header.edges += node.edge_count
     for line in range(board.lines - 1, -1, -1):
         if simulation.move_of_line[line] != NO_MOVE:
@@ -264,8 +277,8 @@ def _update(tree: Tree, node: Node, players: int) -> None:
         child = tree.nodes[edge.child]
         if child.status != PROVEN:
             all_proven = False
-        elif value(child.outcome, node.mover) > best_value:
-            best, best_value = edge.child, value(child.outcome, node.mover)
+        elif value(tree, child.outcome, node.mover) > best_value:
+            best, best_value = edge.child, value(tree, child.outcome, node.mover)
         visits = 1 if proven_result(child, node.mover) < 0 else edge.visits
         total += visits
         mix_in(node.outcome, child.outcome, visits / total)

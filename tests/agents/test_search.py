@@ -1,5 +1,6 @@
 """Tree search, against the truth and with every kind of network."""
 
+import dataclasses
 import functools
 from pathlib import Path
 
@@ -12,11 +13,14 @@ from plain_game import PlainGame
 from dab_agents import make_agent
 from dab_agents.external.base import Forfeit
 from dab_agents.networks.baselines import MLP, ResNet
+from dab_agents.networks.checkpoint import load_checkpoint, save_checkpoint
+from dab_agents.networks.shipped import shipped_path
 from dab_agents.networks.spec import find_code
 from dab_agents.networks.torch_agent import TorchAgent
 from dab_agents.search import MCTS
 from dab_arena import evaluate
 from dab_env import Batch, Game, IllegalMoveError, SettingError
+from dab_env.rewards import Reward
 
 
 class Ignorant:
@@ -55,17 +59,18 @@ def final_leads(game):
     return {line: lead + value for line, value in line_values(game).items()}
 
 
-def max_n(game):
-    """For each line, every share of first place that the mover may get if all seats play best.
+def max_n(game, reward="win"):
+    """For each line, every share that the mover may get if all seats play best.
 
-    A seat wants the most of first place, and then the most boxes. It may be indifferent.
+    A seat wants the largest share, and in the ordinary game then the most boxes. It may be
+    indifferent.
     """
     plain = PlainGame(game.size, game.players)
     beside = {line: plain.boxes_beside(line) for line in game.legal_moves()}
 
     @functools.cache
     def shares(scores):
-        return [(each == max(scores)) / scores.count(max(scores)) for each in scores]
+        return Reward(reward)([scores])[0].round(6).tolist()
 
     def after(undrawn, mover, scores, line):
         rest = undrawn - {line}
@@ -78,7 +83,8 @@ def max_n(game):
         if not undrawn:
             return {scores}
         options = [after(undrawn, mover, scores, line) for line in undrawn]
-        worth = {end: (shares(end)[mover], end[mover]) for option in options for end in option}
+        ends = set().union(*options)
+        worth = {end: (shares(end)[mover], end[mover] * (reward == "win")) for end in ends}
         assured = max(min(map(worth.get, option)) for option in options)
         return {end for end in worth if worth[end] >= assured}
 
@@ -114,6 +120,76 @@ def test_it_finds_the_move_of_max_n(players):
         assert min(abs(values[0] - share) for share in shares[line]) < 0.1
         mattered += min(map(max, shares.values())) < assured
     assert mattered >= 8
+
+
+def exactly_three(scores):
+    """Neither more nor fewer boxes are better, so no rule of the ordinary game holds."""
+    distance = abs(scores - 3)
+    nearest = distance == distance.min(1, keepdims=True)
+    return nearest / nearest.sum(1, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("reward", "players"),
+    [("misere", 2), ("boxes", 2), (exactly_three, 2), ("misere", 3), ("rank", 3), ("teams", 4)],
+)
+def test_under_another_reward_it_finds_the_best_of_all_the_lines(reward, players):
+    games = positions((3, 3), 5, 40, players)
+    result = MCTS(Ignorant(), 1500, seed=0, reward=reward).search(Batch.of(*games))
+    mattered = 0
+    for game, line, values in zip(games, result.lines, result.values, strict=True):
+        shares = max_n(game, reward)
+        assured = max(map(min, shares.values()))
+        assert max(shares[line]) >= assured
+        assert min(shares[line]) - 0.1 < values[0] < max(shares[line]) + 0.1
+        mattered += min(map(max, shares.values())) < assured
+    assert mattered >= 5
+
+
+def test_under_another_reward_boxes_break_no_tie():
+    batch = Batch.of(*positions((3, 3), 5, 10))
+    search = MCTS(Ignorant(), 200, 0, lambda scores: np.full(scores.shape, 0.5))
+    assert np.allclose(search.search(batch).line_values[batch.masks() == 1], 0.5, atol=1e-6)
+
+
+def trained_for(reward, path):
+    checkpoint = load_checkpoint(shipped_path((3, 3), 2))
+    history = [*checkpoint.history, {"config": {"reward": reward}}]
+    save_checkpoint(path, dataclasses.replace(checkpoint, history=history))
+    return path
+
+
+def test_a_run_is_searched_by_its_own_reward_and_the_expert_refuses_it(tmp_path):
+    path = trained_for("misere", tmp_path / "net")
+    batch, seeds = Batch.of(*positions((3, 3), 8, 10)), range(10)
+    lines = make_agent(f"mcts:{path}").choose_batch(batch, seeds=seeds)
+    assert (lines == MCTS(make_agent("ppo"), reward="misere").search(batch, seeds).lines).all()
+    assert (lines != make_agent("mcts").choose_batch(batch, seeds=seeds)).any()
+    with pytest.raises(SettingError, match="trained for the reward misere"):
+        make_agent(f"expert:network={path}")
+
+
+def test_a_checkpoint_never_runs_its_reward(tmp_path):
+    code = tmp_path / "mine.py"
+    code.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    path = trained_for(f"py:{code}:fewest", tmp_path / "net")
+    with pytest.raises(SettingError, match=r"name its reward: .*reward=.?py:"):
+        make_agent(f"mcts:{path}")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_modules_own_evaluate_is_never_called():
+    class ActorCritic(MLP):
+        def evaluate(self, observations, actions):
+            raise AssertionError
+
+    MCTS(ActorCritic(Batch(1, 2).observe().shape[1:], 12, 2), sims=2).choose(Game(2))
+
+
+def test_the_leaves_of_many_games_go_to_the_network_together():
+    sizes = []
+    MCTS(Changed(lambda p, v: sizes.append(len(p)) or (p, v)), 16).search(Batch(1000, 3))
+    assert sizes == [1000, 16_000]
 
 
 @pytest.mark.parametrize("players", [2, 3, 4])
@@ -185,7 +261,8 @@ def test_with_noise_one_simulation_samples_the_prior():
     assert np.allclose(np.bincount(lines) / len(lines), prior, atol=0.02)
 
 
-def test_a_result_depends_only_on_its_position_and_seed():
+def test_a_result_depends_only_on_its_position_and_seed(monkeypatch):
+    monkeypatch.setattr("dab_agents.search.mcts._BYTES_AT_ONCE", 1 << 20)  # so there are parts
     batch = Batch.of(*positions((3, 3), 15, 20)).take(np.arange(300) % 20)
     seeds, some = np.arange(len(batch)), [299, 3, 150]
     search = MCTS(make_agent("ppo"), sims=4)

@@ -11,6 +11,7 @@ from dab_agents.heuristic.hard import Hard
 from dab_agents.networks.checkpoint import load_checkpoint
 from dab_agents.networks.graph.kernels.evaluator import KernelEvaluator
 from dab_agents.networks.shipped import shipped_weights
+from dab_agents.search.evaluators import trained_reward
 from dab_agents.search.expert.budget import Budget
 from dab_agents.search.expert.decision import Assessment, Decision
 from dab_agents.search.expert.rivals import Rivals
@@ -61,7 +62,13 @@ class Expert(Agent):
         nodes = None if nodes is None else whole_number("the expert's nodes", nodes, 1, NO_LIMIT)
         self._seconds, self._nodes = seconds or 1.0, nodes
         self._hard = Hard() if network == "off" else None
-        self._weights = None if network is None or self._hard else load_checkpoint(network).weights
+        checkpoint = None if network is None or self._hard else load_checkpoint(network)
+        if checkpoint and (reward := trained_reward(checkpoint.history)) != "win":
+            raise SettingError(
+                f"{network} was trained for the reward {reward}, and the expert plays only the "
+                f"ordinary game: use mcts:{network}"
+            )
+        self._weights = checkpoint.weights if checkpoint else None
         self._threads = threads if nodes is None else 1
         self._nodes_per_move = nodes or int(self._seconds * self._threads * NODES_PER_SECOND) + 1
         self._workers: list[Worker] = []
