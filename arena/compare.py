@@ -122,7 +122,7 @@ def _win_rates(player: Player, panel: Mapping[str, Player], plan: Plan, jobs: in
             for game, seat, reason in played.forfeits:
                 loser = [display_name(player), *panel][played.seating[game, seat]]
                 raise SettingError(f"{loser} forfeited, so no score would be fair: {reason}")
-            wins = played.wins()[played.seating == 0].reshape(played.blocks, -1) / WHOLE
+            wins = played.wins(plan.reward)[played.seating == 0].reshape(played.blocks, -1) / WHOLE
             rates[played.lineup, played.first_block + np.arange(played.blocks)] = wins.mean(axis=1)
     return rates
 

@@ -18,7 +18,8 @@ from rich.table import Table
 from rich.text import Text
 
 from dab_env._internal.escaping import printable
-from dab_env._internal.files import AnyPath, atomic_file, write_atomically
+from dab_env._internal.file_kinds import PLOT
+from dab_env._internal.files import AnyPath, atomic_file, check_writable, write_atomically
 from dab_env.errors import SettingError
 
 Section: TypeAlias = tuple[str, Table | Text]
@@ -116,6 +117,7 @@ def json_header(format_name: str, format_version: int) -> dict[str, Any]:
 
 def write_json(path: AnyPath, document: Mapping[str, Any]) -> None:
     """Writes a results file."""
+    check_writable(path, document["format"])
     write_atomically(path, json.dumps(document, indent=2, allow_nan=False) + "\n")
 
 
@@ -133,6 +135,7 @@ def plot_format(path: AnyPath) -> str:
 def saved_figure(path: AnyPath, width: float, height: float) -> Iterator[Any]:
     """A Matplotlib figure of that size in inches, which is written to `path` after the block."""
     kind = plot_format(path)
+    check_writable(path, PLOT)
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 

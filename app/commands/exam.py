@@ -12,7 +12,7 @@ from dab_app.commands.flags import (
     File,
     Number,
     Seconds,
-    check_outputs,
+    check_files,
     parse_flags,
 )
 from dab_arena.exact.exam import FORMAT, VERSION, WORST_KEPT, exam_each
@@ -49,7 +49,7 @@ def main(arguments: Sequence[str]) -> None:
     if not flags.names:
         raise SettingError("name at least one agent, as in `dab exam ppo hard`")
     worst = whole_number("--worst", flags.worst, 0, WORST_KEPT)
-    check_outputs(json=flags.json)
+    check_files(flags, json=FORMAT)
     with progress_bar("Positions") as bar:
         settings = flags.size, flags.players, flags.seed, flags.positions, flags.seconds
         results = exam_each(flags.names, *settings, bar.count)

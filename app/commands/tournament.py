@@ -10,12 +10,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import tyro
 
 from dab_agents.names import parse_name, runs_code
 from dab_app.commands.flags import (
+    NO_DEFAULT,
     Agents,
     BoardSize,
     File,
@@ -24,18 +25,21 @@ from dab_app.commands.flags import (
     Seconds,
     Start,
     Switch,
-    check_outputs,
+    check_files,
     parse_flags,
 )
 from dab_arena import Results, run_tournament
 from dab_arena.reports import plot_format, print_sections
-from dab_arena.tournaments.journal import has_games, read_plan
+from dab_arena.tournaments.journal import has_games, read_header
 from dab_arena.tournaments.plan import Plan
+from dab_arena.tournaments.results import FORMAT
 from dab_env._internal.escaping import printable, shell_command
+from dab_env._internal.file_kinds import PLOT, STANDINGS
 from dab_env._internal.progress import progress_bar
 from dab_env._internal.waiting import handling
 from dab_env.errors import DabError, SettingError
 from dab_env.positions import parse_position
+from dab_env.rewards import BUILT_IN as BUILT_IN_REWARDS
 
 _SECONDS_WORTH_RESUMING = 30
 
@@ -66,6 +70,8 @@ class Flags:
     """Each agent meets each of these and no other, so up to 500 can be rated. Give it last."""
     start: Start = None
     """Begin every game from swedish, icelandic, or a position's text."""
+    reward: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="NAME")] = None
+    """Score by win, boxes, rank, teams, misere or py:FILE.py:FUNCTION. (default: win)"""
     sequential: Switch = False
     """Stop once one of two agents is shown stronger, or after --games (by default 10,000)."""
     mistakes: Switch = False
@@ -117,12 +123,13 @@ def _settings(flags: Flags) -> dict[str, Any]:
         settings = {"size": position.size, "players": position.players} | settings
     if not flags.resume:
         return settings
-    stored = read_plan(flags.resume).settings
-    if any(runs_code(name) for key in {"names", "panel"} - set(settings) for name in stored[key]):
+    stored = read_header(flags.resume).settings
+    from_file = {key: value for key, value in stored.items() if key not in settings}
+    if _code_arguments(from_file) != ([], []):
         command = _resume_command(flags, flags.resume, stored)
         raise SettingError(
-            f"{flags.resume} names agents that run code, and a file may not start a program. "
-            f"If you trust them, name them yourself:\n  {command}"
+            f"{flags.resume} names agents or a reward that run code, and a file may not start a "
+            f"program. If you trust them, name them yourself:\n  {command}"
         )
     return stored | settings
 
@@ -130,8 +137,7 @@ def _settings(flags: Flags) -> dict[str, Any]:
 def _check_files(flags: Flags) -> None:
     if flags.journal and flags.resume:
         raise SettingError("--resume goes on with the journal that it names: leave out --journal")
-    outputs = ("json", "csv", "plot", "records", "journal", "resume")
-    check_outputs(**{flag: getattr(flags, flag) for flag in outputs})
+    check_files(flags, json=FORMAT, csv=STANDINGS, plot=PLOT)
     if flags.plot:
         plot_format(flags.plot)
 
@@ -159,17 +165,24 @@ def _journal(flags: Flags, settings: dict[str, Any]) -> Iterator[Path]:
 
 
 def _resume_command(flags: Flags, journal: Path, settings: dict[str, Any]) -> str:
-    """It names the agents if any of them runs code."""
-    names, panel = settings["names"], settings.get("panel", ())
-    for name in (*names, *panel):
+    for name in (*settings["names"], *settings.get("panel", ())):
         parse_name(name)  # A name from a journal must not pass for a flag.
     options = ["--resume", str(journal)]
     for flag in ("jobs", "json", "csv", "plot", "records"):
         if (value := getattr(flags, flag)) != getattr(Flags, flag):
             options += [f"--{flag}", str(value)]
-    if any(map(runs_code, (*names, *panel))):
-        options = [*names, *options, *(["--panel", *panel] if panel else [])]
-    return printable(shell_command(["dab", "tournament", *options]))
+    names, code_options = _code_arguments(settings)
+    return printable(shell_command(["dab", "tournament", *names, *options, *code_options]))
+
+
+def _code_arguments(settings: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """The names and the options that a resume must give again, because they run code."""
+    names, panel = settings.get("names", ()), settings.get("panel", ())
+    reward = settings.get("reward", "win")
+    options = [] if reward in BUILT_IN_REWARDS else [f"--reward={reward}"]
+    if not any(map(runs_code, (*names, *panel))):
+        return [], options
+    return list(names), options + (["--panel", *panel] if panel else [])
 
 
 @contextlib.contextmanager

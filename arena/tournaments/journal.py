@@ -12,7 +12,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from dab_env._internal.locking import exclusive
 from dab_env.errors import FormatError, SettingError, check_version
 
 FORMAT = "dots-and-boxes tournament journal"
-VERSION = 2
+VERSION = 3
 
 _LONGEST_LINE = 2**25
 _MOVE = np.dtype("<i2")
@@ -33,19 +33,27 @@ _DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError)
 Fingerprints: TypeAlias = Mapping[str, str | None]
 
 
+class Header(NamedTuple):
+    """A journal's first line."""
+
+    settings: dict[str, Any]
+    shares_openings: bool
+    fingerprints: Fingerprints
+
+
 def plan_for_journal(path: AnyPath, plan: Plan) -> Plan:
     """`plan`, with the openings that the journal began with. Refuses a path that cannot be one."""
     check_writable(path)
     if Path(path).is_file() and Path(path).stat().st_size:
-        return replace(plan, shares_openings=read_plan(path).shares_openings)
+        return replace(plan, shares_openings=read_header(path).shares_openings)
     return plan
 
 
-def read_plan(path: AnyPath) -> Plan:
-    """The settings of the tournament in a journal."""
+def read_header(path: AnyPath) -> Header:
+    """What a journal says of its tournament. Reading it runs no code."""
     try:
         with Path(path).open("rb") as file:
-            return _read_header(file, path)[0]
+            return _read_header(file, path)
     except OSError as error:
         remedy = "name the journal of an earlier tournament"
         raise SettingError(f"cannot resume from {path} ({error.strerror}): {remedy}") from None
@@ -58,16 +66,18 @@ def has_games(path: Path) -> bool:
     return False
 
 
-def _read_header(file: BinaryIO, path: AnyPath) -> tuple[Plan, Fingerprints]:
+def _read_header(file: BinaryIO, path: AnyPath) -> Header:
     try:
         header = json.loads(file.readline(_LONGEST_LINE))
         if header["format"] != FORMAT:
             raise ValueError(header["format"])
         check_version(path, header["version"], VERSION)
-        plan = make_plan(**header["settings"])
+        stored = dict(header["settings"])
+        reward = str(stored.pop("reward", "win"))  # Only its name is read, since it may be code.
+        settings = make_plan(**stored).settings | {"reward": reward}
         if header["version"] == 1:
-            return replace(plan, shares_openings=False), {}
-        return plan, dict(header["fingerprints"])
+            return Header(settings, shares_openings=False, fingerprints={})
+        return Header(settings, shares_openings=True, fingerprints=dict(header["fingerprints"]))
     except FormatError:
         raise
     except _DAMAGE:
@@ -140,8 +150,8 @@ class Journal:
             self._write({"format": FORMAT, "version": VERSION, **header})
             return
         self._file.seek(0)
-        plan, stored_fingerprints = _read_header(self._file, self._path)
-        for key, stored in plan.settings.items():
+        stored_settings, _, stored_fingerprints = _read_header(self._file, self._path)
+        for key, stored in stored_settings.items():
             if stored != settings[key]:
                 raise SettingError(
                     f"{self._path} holds a tournament with {key} {stored!r}, not "

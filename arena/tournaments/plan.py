@@ -3,13 +3,14 @@
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from dab_agents.external.protocol import check_seconds
 from dab_agents.play import draw_openings
+from dab_agents.rewards import load_reward
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import derive_each
 from dab_env._internal.spelling import setting
@@ -18,6 +19,7 @@ from dab_env.errors import SettingError, whole_number
 from dab_env.game import Game
 from dab_env.geometry import Size
 from dab_env.positions import START_NAMES
+from dab_env.rewards import Reward, RewardLike
 
 MAX_NAMES = 32
 MAX_NAMES_FACING_A_PANEL = 500
@@ -48,13 +50,16 @@ class Plan:
     seconds: float | None
     panel: tuple[str, ...]
     start: str | None
+    reward: Reward
     shares_openings: bool = True
     """Whether every line-up gets the same openings. False only in a journal of version 1."""
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What the user chose."""
-        return {key: value for key, value in asdict(self).items() if key != "shares_openings"}
+        """What the user chose. The reward is given by its name."""
+        chosen = {field.name: getattr(self, field.name) for field in fields(self)}
+        del chosen["shares_openings"]
+        return chosen | {"reward": self.reward.name}
 
     @functools.cached_property
     def agents(self) -> tuple[str, ...]:
@@ -135,6 +140,7 @@ def make_plan(
     seconds: float | None = None,
     panel: Sequence[str] = (),
     start: str | Game | None = None,
+    reward: RewardLike = "win",
 ) -> Plan:
     """Checks the settings, and fills in those that are None."""
     first = Game(size, players, start=start)
@@ -161,7 +167,9 @@ def make_plan(
         seconds=None if seconds is None else check_seconds("seconds", seconds),
         panel=tuple(panel),
         start=start,
+        reward=load_reward(reward),
     )
+    plan.reward.check(plan.size, players)
     if len(plan.lineups) > MAX_LINEUPS:
         raise SettingError(
             f"that makes {len(plan.lineups):,} line-ups, and the limit is {MAX_LINEUPS:,}: "
@@ -171,6 +179,11 @@ def make_plan(
         raise SettingError("a sequential test compares two agents: give two, in one line-up")
     if mistakes and players != 2:
         raise SettingError("mistakes can be solved only for two players: go without them")
+    if mistakes and not plan.reward.is_win:
+        raise SettingError(
+            f"the solver counts mistakes in the ordinary game, and not under the reward "
+            f"{plan.reward.name}: leave out {setting('mistakes')}"
+        )
     return plan
 
 

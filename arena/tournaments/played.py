@@ -8,12 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dab_arena.tournaments.plan import Plan
-from dab_arena.tournaments.ratings import first_place
+from dab_arena.tournaments.ratings import in_units
 from dab_env._internal.files import AnyPath, check_writable
 from dab_env._internal.jit import Array
 from dab_env.errors import SettingError
 from dab_env.game import Game
 from dab_env.records import format_record
+from dab_env.rewards import Reward
 
 NO_MOVE = -1
 
@@ -61,13 +62,25 @@ class Played:
             forfeited[game, seat] = True
         return forfeited
 
-    def ranking_scores(self) -> Array:
-        """By game and seat: its boxes, or -1 if it forfeited."""
-        return np.where(self.has_forfeited(), -1, self.scores)
+    def ranking_scores(self, reward: Reward) -> Array:
+        """By game and seat, what decides who finished ahead. A seat that forfeited is last."""
+        scores = self.scores if reward.is_win else self.wins(reward)
+        return np.where(self.has_forfeited(), -1, scores)
 
-    def wins(self) -> Array:
-        """By game and seat: its part of first place, in twelfths."""
-        return first_place(self.ranking_scores())
+    def wins(self, reward: Reward) -> Array:
+        """By game and seat: its share of the point, in units of 1 / WHOLE.
+
+        A seat that forfeited gets nothing. In the ordinary game the best of the others wins.
+        Otherwise they divide the point in proportion to their shares, or evenly if they have none.
+        """
+        if reward.is_win:
+            return in_units(reward(self.ranking_scores(reward)))
+        is_finished, stayed = self.moves[:, -1] != NO_MOVE, ~self.has_forfeited()
+        shares = np.zeros(self.scores.shape)
+        if is_finished.any():
+            shares[is_finished] = reward(self.scores[is_finished]) * stayed[is_finished]
+        shares = np.where(shares.any(axis=1, keepdims=True), shares, stayed)
+        return in_units(shares / shares.sum(axis=1, keepdims=True))
 
     def head(self, blocks: int) -> Self:
         """The first few blocks. The times still cover them all."""

@@ -1,7 +1,8 @@
 """Elo-scale ratings from who took first place.
 
 The model is Plackett–Luce's for first place, which for two players is Bradley–Terry: a seat wins
-in proportion to 10^(rating / 400), and a shared first place is a share of a win.
+in proportion to 10^(rating / 400), and a shared first place is a share of a win. Under another
+reward, a seat's share of the point stands for its share of a win.
 """
 
 import math
@@ -17,8 +18,11 @@ from dab_env.errors import SettingError
 from dab_env.rules import win_shares
 
 ANCHOR = "medium"
-WHOLE = 12
-"""A win, in units that two, three or four players can share exactly."""
+WHOLE = 12 << 20
+"""One game's point, in whole units, so that totals do not depend on the order of the games.
+
+Two, three or four seats can split it exactly, and any other share is kept to seven digits.
+"""
 
 ELO = 400 / math.log(10)
 _PRIOR_WINS = 0.5
@@ -49,7 +53,7 @@ def fit_ratings(blocks: Iterable[Iterable[Outcome]], anchor: str = ANCHOR) -> di
                 lineup, wins = tuple(sorted(names)), [0] * len(names)
             if tuple(sorted(names)) != lineup:
                 raise SettingError("the games of a block must be among the same agents")
-            for name, part in zip(names, first_place(np.array(scores)).tolist(), strict=True):
+            for name, part in zip(names, in_units(win_shares(scores)).tolist(), strict=True):
                 wins[lineup.index(name)] += part
         if lineup:
             counts.setdefault(lineup, Counter())[tuple(wins)] += 1
@@ -60,10 +64,10 @@ def fit_ratings(blocks: Iterable[Iterable[Outcome]], anchor: str = ANCHOR) -> di
     return ratings_from_wins(lineups, sparse.block_diag(outcomes), np.array(repeats), anchor)
 
 
-def first_place(scores: Array) -> Array:
-    """Each score's share of first place, in units of 1 / WHOLE, along the last axis."""
-    parts: Array = np.rint(WHOLE * win_shares(scores)).astype(np.int64)
-    return parts
+def in_units(shares: Array) -> Array:
+    """Shares of a game's point, in units of 1 / WHOLE."""
+    units: Array = np.rint(WHOLE * shares).astype(np.int64)
+    return units
 
 
 def ratings_from_wins(

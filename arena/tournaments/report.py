@@ -36,9 +36,12 @@ def sections(results: Results) -> Iterator[Section]:
     if panel:
         title = "The panel is not ranked with them: each member holds all the other seats"
         yield title, standings_table(panel, results.anchor)
-    yield "Win rate by seat, mean margin in boxes, and time a move", _details(results)
+    reward = results.settings["reward"]
+    yield f"{_measure(reward)} by seat, mean margin in boxes, and time a move", _details(results)
     if len(results.standings) > 2:
         measure = "win rate against" if players == 2 else "how often it finished ahead of"
+        if reward != "win":
+            measure = "how often it got a larger share than"
         title = f"Cross table: for each row's agent, {measure} each column's"
         columns = _opponents(results)
         for first in range(0, len(columns), _CROSS_TABLE_COLUMNS):
@@ -66,8 +69,13 @@ def _summary(results: Results) -> str:
     return (
         f"{results.games:,} games ({distinct} distinct) on {rows}×{cols}, "
         f"{settings['players']} players, {settings['opening']} opening lines, "
-        f"seed {settings['seed']}{start}"
+        f"seed {settings['seed']}, reward {settings['reward']}{start}"
     )
+
+
+def _measure(reward: str) -> str:
+    """What a report calls `win_rate`."""
+    return "Win rate" if reward == "win" else "Mean share"
 
 
 def _opponents(results: Results) -> list[str]:
@@ -108,7 +116,8 @@ def standings_table(standings: Mapping[str, Standing], anchor: str | None = None
         rating = ["0", "anchor"] if name == anchor else [value, f"{low} to {high}"]
         forfeited = [f"{standing.forfeits:,}"] * len(forfeits)
         rows.append([name, f"{standing.games:,}", *_rate(standing.win_rate), *forfeited, *rating])
-    header = ["Agent", "Games", "Win rate", "95% interval", *forfeits, "Elo", "95% interval"]
+    measure = _measure(next((standing.reward for standing in standings.values()), "win"))
+    header = ["Agent", "Games", measure, "95% interval", *forfeits, "Elo", "95% interval"]
     return text_table(header, rows)
 
 
@@ -157,7 +166,8 @@ def _lineups(results: Results) -> Table:
             others = (other if held == 1 else f"{held} × {other}" for other, held in seats.items())
             own = lineup.agents[name]
             rows.append([name, ", ".join(others), *_rate(own.win_rate), *_by_seat(own)])
-    header = ["Agent", "Against", "Win rate", "95% interval", *_seat_titles(results)]
+    measure = _measure(results.settings["reward"])
+    header = ["Agent", "Against", measure, "95% interval", *_seat_titles(results)]
     return text_table(header, rows, names=2)
 
 
@@ -196,8 +206,13 @@ def save_plot(results: Results, path: AnyPath) -> None:
         ratings, table = figure.subplots(1, 2, sharey=True, width_ratios=(5, 1 + width))
         _draw_ratings(ratings, results)
         _draw_cross_table(table, results)
-        (rows, cols), players = results.settings["size"], results.settings["players"]
-        figure.suptitle(f"{results.games:,} games on {rows}×{cols}, {players} players")
+        figure.suptitle(f"{results.games:,} games {plot_caption(results.settings)}")
+
+
+def plot_caption(settings: Mapping[str, Any]) -> str:
+    """The board, the players and the reward, for a picture's title."""
+    (rows, cols), reward = settings["size"], plot_label(settings["reward"])
+    return f"on {rows}×{cols}, {settings['players']} players, reward {reward}"
 
 
 def _draw_ratings(axes: Any, results: Results) -> None:

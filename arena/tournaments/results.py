@@ -9,7 +9,8 @@ from typing import Any
 from dab_arena.estimates import Estimate
 from dab_arena.reports import Report, Section, as_html, json_header, write_json
 from dab_arena.tournaments import report
-from dab_env._internal.files import AnyPath, write_atomically
+from dab_env._internal.file_kinds import STANDINGS
+from dab_env._internal.files import AnyPath, check_writable, write_atomically
 
 FORMAT = "dots-and-boxes tournament"
 VERSION = 1
@@ -21,10 +22,11 @@ class Performance:
 
     games: int
     wins: float
-    """A shared first place is a share of a win."""
+    """The sum of its shares. In the ordinary game, a shared first place is a share of a win."""
     shared: int
-    """How many first places were shared."""
+    """The games in which it got a part of the point, as with a shared first place."""
     win_rate: Estimate
+    """Its mean share."""
     by_seat: list[float]
     """The win rate from each seat."""
     margin: float | None
@@ -52,6 +54,8 @@ class Standing(Performance):
     """One agent's whole tournament."""
 
     rating: Estimate
+    reward: str
+    """The name of the reward that scored the games."""
     seconds_per_move: float | None
     mistakes: dict[str, Mistakes] | None
     """By phase, if they were asked for."""
@@ -129,6 +133,7 @@ class Results(Report):
 
     def save_csv(self, path: AnyPath) -> None:
         """Writes the standings, a row an agent."""
+        check_writable(path, STANDINGS)
         rows = [_csv_row(name, standing) for name, standing in self.standings.items()]
         text = io.StringIO()
         writer = csv.DictWriter(text, rows[0])
@@ -146,8 +151,7 @@ class Results(Report):
 
 
 def _csv_row(name: str, standing: Standing) -> dict[str, Any]:
-    # The apostrophe stops a spreadsheet from reading a name as a formula, a number or a date.
-    row: dict[str, Any] = {"agent": name if name[:1].isalpha() else f"'{name}"}
+    row: dict[str, Any] = {"agent": _csv_text(name)}
     for column, estimate in {"rating": standing.rating, "win_rate": standing.win_rate}.items():
         row |= {column: estimate.value, f"{column}_low": estimate.low}
         row |= {f"{column}_high": estimate.high}
@@ -156,4 +160,9 @@ def _csv_row(name: str, standing: Standing) -> dict[str, Any]:
     row |= {f"win_rate_seat_{seat}": rate for seat, rate in enumerate(standing.by_seat, 1)}
     for phase, mistakes in (standing.mistakes or {}).items():
         row |= {f"{phase}_solved": mistakes.solved, f"{phase}_mistake_rate": mistakes.mistake_rate}
-    return row
+    return row | {"reward": _csv_text(standing.reward)}
+
+
+def _csv_text(name: str) -> str:
+    """The apostrophe stops a spreadsheet from reading a name as a formula, a number or a date."""
+    return name if name[:1].isalpha() else f"'{name}"

@@ -19,6 +19,7 @@ from dab_env._internal.files import AnyPath
 from dab_env.errors import whole_number
 from dab_env.game import Game
 from dab_env.geometry import Size
+from dab_env.rewards import RewardLike
 
 
 def run_tournament(
@@ -39,6 +40,7 @@ def run_tournament(
     progress: Callable[[int, int], object] | None = None,
     panel: Entrants = (),
     start: str | Game | None = None,
+    reward: RewardLike = "win",
 ) -> Results:
     """Plays a round robin, a gauntlet, or each agent against a panel, and returns the results.
 
@@ -62,22 +64,25 @@ def run_tournament(
         panel: Opponents, given as `agents` are. Each agent meets each of these, and no other.
         start: A set-up for every game: "swedish", "icelandic", a position's text or a game. A
             position has no opening by default.
+        reward: How each game's point is divided: "win", "boxes", "rank", "teams", "misere", a
+            `py:` name, or a function of the final scores. A `win_rate` is the mean share.
     """
     names, entered = name_entrants(agents)
     panel, entered = name_entrants(panel, entered)
     plan = make_plan(
         names,
-        size,
-        players,
-        games,
-        seed,
-        opening,
-        gauntlet,
-        sequential,
-        mistakes,
-        seconds,
-        panel,
-        start,
+        size=size,
+        players=players,
+        games=games,
+        seed=seed,
+        opening=opening,
+        gauntlet=gauntlet,
+        sequential=sequential,
+        mistakes=mistakes,
+        seconds=seconds,
+        panel=panel,
+        start=start,
+        reward=reward,
     )
     jobs = whole_number("jobs", jobs, 1, MAX_THREADS)
     if journal is not None:
@@ -124,6 +129,7 @@ def evaluate(
     opening: int | None = None,
     jobs: int = 1,
     start: str | Game | None = None,
+    reward: RewardLike = "win",
 ) -> Standing:
     """How `agent` does when `against` holds every other seat. Its rating is the gap to `against`.
 
@@ -140,6 +146,7 @@ def evaluate(
         gauntlet=True,
         jobs=jobs,
         start=start,
+        reward=reward,
     )
     if results.forfeits:
         warnings.warn(str(plain_text(*forfeit_lines(results))), stacklevel=2)

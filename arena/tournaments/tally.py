@@ -86,15 +86,17 @@ class Tally:
 
     def add(self, played: Played) -> Played:
         """Counts a line-up's next blocks, and returns them without any that follow a verdict."""
-        block_wins = _block_wins(played, self._plan.lineups[played.lineup])
+        wins = played.wins(self._plan.reward)
+        block_wins = _block_wins(played, wins, self._plan.lineups[played.lineup])
         if self._test:
             played = played.head(self._test.add(block_wins[:, 0] / (WHOLE * played.players)))
+            wins = wins[: len(played.seating)]
         self.blocks[played.lineup] += played.blocks
         groups = (played.first_block + np.arange(played.blocks)) % _MOST_GROUPS
         np.add.at(self._group_wins[:, played.lineup], groups, block_wins[: played.blocks])
         seats = np.arange(played.players)
-        np.add.at(self._sums[played.lineup], (played.seating, seats), _sums(played))
-        scores = played.ranking_scores()
+        np.add.at(self._sums[played.lineup], (played.seating, seats), _sums(played, wins))
+        scores = played.ranking_scores(self._plan.reward)
         for seat, other in itertools.permutations(range(played.players), 2):
             pairs = played.seating[:, seat], played.seating[:, other]
             np.add.at(self._half_points, pairs, 1 + np.sign(scores[:, seat] - scores[:, other]))
@@ -136,6 +138,7 @@ class Tally:
             standings[names[agent]] = Standing(
                 **vars(self._performance(agent, own)),
                 rating=ratings[names[agent]],
+                reward=plan.reward.name,
                 seconds_per_move=_ratio(self._seconds[agent], self._timed[agent]),
                 mistakes=_by_phase(self._mistakes[agent]) if plan.mistakes else None,
             )
@@ -218,18 +221,18 @@ class Tally:
         return Verdict(stronger, self._test.p_value)
 
 
-def _block_wins(played: Played, lineup: Lineup) -> Array:
+def _block_wins(played: Played, wins: Array, lineup: Lineup) -> Array:
     """By block and member, the wins. A repeated agent has them all under its first entry."""
-    wins, totals = played.wins(), np.zeros((played.blocks, len(lineup)), np.int64)
+    totals = np.zeros((played.blocks, len(lineup)), np.int64)
     for agent in set(lineup):
         own = (wins * (played.seating == agent)).reshape(played.blocks, -1)
         totals[:, lineup.index(agent)] = own.sum(axis=1)
     return totals
 
 
-def _sums(played: Played) -> Array:
+def _sums(played: Played, wins: Array) -> Array:
     """By game and seat, what it adds to each of _SUMS."""
-    wins, forfeited, scores = played.wins(), played.has_forfeited(), played.scores
+    forfeited, scores = played.has_forfeited(), played.scores
     ordered = np.sort(scores, axis=1)
     best_other = np.where(scores == ordered[:, -1:], ordered[:, -2:-1], ordered[:, -1:])
     unforfeited = ~forfeited.any(axis=1, keepdims=True)

@@ -13,6 +13,7 @@ from outsiders import FIRST_LINE_ENGINE, First, assert_all_gone, shell_engine, u
 from dab_app.cli import main
 from dab_arena import Results, run_tournament
 from dab_env import SettingError
+from dab_env.rewards import Reward, misere
 
 DAB = [sys.executable, "-m", "dab_app"]
 
@@ -47,6 +48,9 @@ def test_it_prints_tables_and_writes_what_is_asked_for(tmp_path, capsys):
         ("easy human", "unknown agent 'human'"),
         ("easy medium --size 13", "is not a board"),
         ("easy medium --players 5", "players must be"),
+        ("easy medium --reward misery", "did you mean misere"),
+        ("easy medium --reward teams", "needs four players"),
+        ("easy medium --reward misere --mistakes", "leave out --mistakes"),
         ("easy medium --games many", "--games"),
         ("easy medium --game 5", "did you mean --games"),
         ("easy engine:no-such-program --journal new", "cannot run the engine"),
@@ -114,6 +118,23 @@ def test_a_journal_never_runs_the_code_that_it_names(name, place, tmp_path, caps
         complaint = capsys.readouterr().err
         assert "may not start a program" in complaint and complaint.count("\n") == 2
         assert "\x1b" not in complaint and not (tmp_path / "ran").exists()
+
+
+def test_a_journal_never_runs_its_reward_until_it_is_named_again(tmp_path, capsys):
+    def fewest(scores):
+        return misere(scores)
+
+    reward = Reward(fewest, "py:marking.py:misere")
+    code = "from dab_env.rewards import misere\nopen('ran', 'w').close()"
+    (tmp_path / "marking.py").write_text(code)
+    results = run_tournament(["easy", "hard"], size=2, games=6, reward=reward, journal="theirs")
+    assert tournament("--resume theirs") == 2
+    complaint = capsys.readouterr().err
+    assert "may not start a program" in complaint and not (tmp_path / "ran").exists()
+    assert tournament(complaint.partition("\n  dab tournament ")[2]) == 0
+    assert capsys.readouterr().out.rstrip() == str(results)
+    assert tournament("--resume theirs --reward win") == 2
+    assert "with reward 'py:marking.py:misere', not 'win'" in capsys.readouterr().err
 
 
 def test_the_command_that_names_the_code_again_can_be_copied(tmp_path, capsys):

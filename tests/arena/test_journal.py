@@ -67,7 +67,7 @@ def test_a_decided_test_plays_no_more(tmp_path):
     [
         (lambda lines: [b"my notes\n"], "not a tournament's journal"),
         (lambda lines: [b"[" * 100_000], "not a tournament's journal"),
-        (lambda lines: [lines[0].replace(b'"version": 2', b'"version": 3')], "newer release"),
+        (lambda lines: [lines[0].replace(b'"version": 3', b'"version": 4')], "newer release"),
         (lambda lines: [*lines[:2], *lines[1:]], "damaged at line 3"),
         (lambda lines: [lines[0], b"\0\xff\n", *lines[1:]], "damaged at line 2"),
         (lambda lines: [lines[0], b"[]\n"], "damaged at line 2"),
@@ -118,6 +118,14 @@ def test_format_2_still_opens(tmp_path):
     results = run_tournament(["easy", "random"], journal=journal, **settings)
     assert Path(journal).read_bytes() == (FIXTURES / "journal-2.jsonl").read_bytes()
     assert results.games == 8
+
+
+def test_format_3_still_opens(tmp_path):
+    journal = shutil.copy(FIXTURES / "journal-3.jsonl", tmp_path)
+    settings = {"size": 2, "players": 3, "games": 6, "reward": "rank"}
+    results = run_tournament(["easy", "random", "medium"], journal=journal, **settings)
+    assert Path(journal).read_bytes() == (FIXTURES / "journal-3.jsonl").read_bytes()
+    assert results.games == 6
 
 
 def swap_network(folder, _):
