@@ -47,7 +47,9 @@ KINDS = {
     "exact": Kind("heuristic.exact", "Exact", {"lines": int}),
     "ppo": Kind("ppo.agent", "PPOAgent", {"temperature": _finite, "network": str}, target="path"),
     "ppo-only": Kind("ppo.agent", "ppo_only", {"temperature": _finite}),
-    "mcts": Kind("search.mcts", "mcts", {"sims": int, "network": str}, target="path"),
+    "mcts": Kind(
+        "search.mcts", "mcts", {"sims": int, "network": str, "reward": str}, target="path"
+    ),
     "expert": Kind(
         "search.expert.agent",
         "Expert",
@@ -58,7 +60,7 @@ KINDS = {
 }
 
 _OPTION = re.compile(r"\s*([a-z_][a-z_0-9]*)\s*=(.*)", re.IGNORECASE)
-_CODE = re.compile(r"^\s*(py|engine)\s*(:|$)|network\s*=\s*py\s*:", re.IGNORECASE)
+_CODE = re.compile(r"^\s*(py|engine)\s*(:|$)|(network|reward)\s*=\s*py\s*:", re.IGNORECASE)
 
 
 def make_agent(name: Player, seed: int | None = None) -> Agent:

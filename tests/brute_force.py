@@ -2,6 +2,7 @@
 
 import functools
 import random
+from fractions import Fraction
 
 from plain_game import PlainGame, careful_order
 
@@ -30,6 +31,39 @@ def _valuer(size):
 def line_values(game):
     undrawn = sum(1 << line for line in game.legal_moves())
     return {line: _valuer(game.size)(undrawn, line) for line in game.legal_moves()}
+
+
+@functools.cache
+def _sharer(size):
+    plain = PlainGame(size, 2)
+    masks = [sum(1 << line for line in sides) for sides in plain.sides]
+    beside = [[masks[box] for box in plain.boxes_beside(line)] for line in range(len(plain.dots))]
+
+    def after(undrawn, scores, line):
+        rest = undrawn & ~(1 << line)
+        if closed := sum(not rest & mask for mask in beside[line]):
+            return shares(rest, (scores[0] + closed, *scores[1:]))
+        *others, own = shares(rest, (*scores[1:], scores[0]))
+        return own, *others
+
+    @functools.cache
+    def shares(undrawn, scores):
+        if not undrawn:
+            return [Fraction(score == max(scores), scores.count(max(scores))) for score in scores]
+        lines = [line for line in range(len(beside)) if undrawn >> line & 1]
+        options = [after(undrawn, scores, line) for line in lines]
+        most = max(option[0] for option in options)
+        best = [option for option in options if option[0] == most]
+        return [sum(seat) / len(best) for seat in zip(*best, strict=True)]
+
+    return after
+
+
+def line_shares(game):
+    """By line, the equilibrium's shares after it, as fractions, with seats from the mover."""
+    undrawn = sum(1 << line for line in game.legal_moves())
+    scores = (*game.scores[game.to_move :], *game.scores[: game.to_move])
+    return {line: _sharer(game.size)(undrawn, scores, line) for line in game.legal_moves()}
 
 
 def position(size, lines_left, seed, players=2, careful=True):

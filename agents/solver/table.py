@@ -19,11 +19,16 @@ _MOST_EFFORT = 31
 _CHECK_SHIFT = np.uint64(21)  # below it: 8 bits of lower bound, 8 of upper bound, 5 of effort
 
 
-def new_table(megabytes: float) -> Array:
-    """An empty table: the largest power of two that fits in `megabytes`, in aligned buckets."""
+def table_entries(megabytes: float, entry_bytes: int, fewest: int) -> int:
+    """The largest power of two of entries that fits in `megabytes`."""
     if not 0 < megabytes <= MAX_MEGABYTES:
         raise SettingError(f"the table's size must be above 0 and at most {MAX_MEGABYTES} MB")
-    entries = 1 << max(int(megabytes * 2**20 / 8), WAYS).bit_length() - 1
+    return 1 << max(int(megabytes * 2**20 / entry_bytes), fewest).bit_length() - 1
+
+
+def new_table(megabytes: float) -> Array:
+    """An empty table that fits in `megabytes`, in aligned buckets."""
+    entries = table_entries(megabytes, 8, WAYS)
     memory = np.zeros(entries + WAYS, np.uint64)
     start = -memory.ctypes.data // 8 % WAYS
     return memory[start : start + entries]

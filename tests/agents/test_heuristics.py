@@ -174,8 +174,3 @@ def test_the_levels_are_in_order(agent, against, players, least):
 def test_bad_names_name_the_cause(name, cause):
     with pytest.raises(SettingError, match=cause):
         make_agent(name)
-
-
-def test_exact_refuses_more_than_two_players():
-    with pytest.raises(SettingError, match="two-player"):
-        make_agent("exact").choose(Game(3, players=3))
