@@ -1,10 +1,10 @@
 """The base class of agents, which choose a line for each game of a batch."""
 
+import _thread
 import functools
 import inspect
 import operator
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, Self, SupportsIndex
@@ -18,6 +18,9 @@ from dab_env.batch import Batch
 from dab_env.errors import IllegalMoveError, SettingError
 from dab_env.game import Game
 from dab_env.geometry import Size
+
+_GAME_OVER = "the game is over: there is no line to choose"
+_FIRST_GAME = np.zeros(1, np.int64)
 
 
 class Chooser(Protocol):
@@ -34,17 +37,8 @@ class BatchChooser(Protocol):
         """The line to draw in each game."""
 
 
-class Lock:
+class Lock(_thread.RLock):  # type: ignore[misc]
     """A re-entrant lock that can be copied and pickled: the copy is a new lock."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *exception: object) -> None:
-        self._lock.release()
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()
@@ -62,9 +56,13 @@ class Agent:
 
     def choose(self, game: Game) -> int:
         """The line to draw. The game is left unchanged."""
-        seeds = draw_seeds(self._rng, 1)
-        lines = batched_call(self.choose_batch)(Batch.of(game), seeds)
-        return game.line(lines[0])
+        batch, seeds = Batch.of(game), draw_seeds(self._rng, 1)
+        if getattr(self.choose_batch, "__func__", None) is not Agent.choose_batch:
+            return game.line(batched_call(self.choose_batch)(batch, seeds)[0])
+        if game.over:
+            raise IllegalMoveError(_GAME_OVER)
+        self.check(game.size, game.players)
+        return game.line(self._lines(batch, _FIRST_GAME, seeds).item())
 
     def choose_batch(
         self, batch: Batch, games: ArrayLike | None = None, seeds: ArrayLike | None = None
@@ -75,11 +73,7 @@ class Agent:
         its seed, not on the rest of the batch or on earlier calls.
         """
         chosen = batch.select(games)
-        seeds = self._checked_seeds(batch, chosen, seeds)
-        lines = np.empty(len(chosen), np.int64)
-        with self._lock:
-            self._choose(batch, chosen, seeds, lines)
-        return lines
+        return self._lines(batch, chosen, self._checked_seeds(batch, chosen, seeds))
 
     def check(self, size: Size, players: int) -> None:
         """Raises a SettingError if the agent cannot play such a game."""
@@ -95,13 +89,19 @@ class Agent:
 
     def _checked_seeds(self, batch: Batch, games: Array, seeds: ArrayLike | None) -> Array:
         """A seed for each of `games`, once it is known that the agent can play them."""
-        if not batch.lines_left[games].all():
-            raise IllegalMoveError("the game is over: there is no line to choose")
+        if np.count_nonzero(batch.lines_left[games]) < len(games):
+            raise IllegalMoveError(_GAME_OVER)
         self.check(batch.size, batch.players)
         seeds = draw_seeds(self._rng, len(games)) if seeds is None else _whole_seeds(seeds)
         if seeds.shape != games.shape:
             raise SettingError(f"give one seed for each of the {len(games)} games")
         return seeds
+
+    def _lines(self, batch: Batch, games: Array, seeds: Array) -> Array:
+        lines = np.empty(len(games), np.int64)
+        with self._lock:
+            self._choose(batch, games, seeds, lines)
+        return lines
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
         """Writes the line for unfinished game `games[i]`, using `seeds[i]`, into `lines[i]`."""

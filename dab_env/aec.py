@@ -189,13 +189,26 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
 
 
 class _ParallelView(turn_based_aec_to_parallel_wrapper):  # type: ignore[misc]
+    agents: list[str]
+
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        *results, infos = super().step(actions)
-        # The wrapper adds a name to each info, but not at reset, and TorchRL can take neither.
-        for info in infos.values():
-            info.pop("active_agent", None)
-        self.agents = list(self.aec_env.agents)
-        return *results, infos
+        """PettingZoo's own step is slow, and adds a name to each info that TorchRL cannot take."""
+        if not self.agents:
+            return {}, {}, {}, {}, {}
+        env = self.aec_env
+        env.step(actions[env.agent_selection])
+        observations = {agent: env.observe(agent) for agent in env.agents}
+        results = (
+            env.rewards.copy(),
+            env.terminations.copy(),
+            env.truncations.copy(),
+            env.infos.copy(),
+        )
+        if env._ended:
+            while env.agents:
+                env.step(None)
+            self.agents = []
+        return observations, *results
 
 
 raw_env = DotsAndBoxesAEC
@@ -207,5 +220,5 @@ def env(*args: Any, **kwargs: Any) -> AECEnv:
 
 
 def parallel_env(*args: Any, **kwargs: Any) -> ParallelEnv:
-    """`env` behind the parallel interface. Only the action of the agent to move counts."""
-    return _ParallelView(env(*args, **kwargs))
+    """`raw_env` behind the parallel interface. Only the action of the agent to move counts."""
+    return _ParallelView(raw_env(*args, **kwargs))

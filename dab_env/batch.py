@@ -1,19 +1,21 @@
 """Many games of one size and player count, stepped together."""
 
-from typing import Any, Self, cast
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dab_env._internal.jit import Array
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
-from dab_env.game import Game, copy_state, states_of
+from dab_env.game import Game, bytes_of
 from dab_env.geometry import Board, Size, board_of, check_players, line_count, parse_size
 from dab_env.observations import Observation, observation_shape, observe_from_mover
-from dab_env.observations.planes import Observer
+from dab_env.observations.planes import FROM_MOVER, observer_for
 from dab_env.rules import State, draw_each, reset_each, win_shares
 
 MAX_GAMES = 1_000_000
+
+AnyBatch = TypeVar("AnyBatch", bound="Batch")
 
 
 class Batch:
@@ -27,53 +29,52 @@ class Batch:
         self.players = check_players(players)
         self.line_count = line_count(self.rows, self.cols)
         count = whole_number("the number of games", count, 1, MAX_GAMES)
-        self._states = State.zeros(count)
-        self._every_game = np.arange(count)
+        self._boards, self._states = board_of(self.rows, self.cols).base, State.zeros(count)
         self.reset()
 
     @classmethod
     def of(cls, *games: Game) -> Self:
         """A batch of copies of `games`."""
-        if not games:
-            raise SettingError("a batch needs at least one game")
-        batch = cls(len(games), games[0].size, games[0].players)
-        for index, game in enumerate(games):
-            batch.load(index, game)
-        return batch
+        if not 1 <= len(games) <= MAX_GAMES:
+            raise SettingError(f"a batch needs at least one game, and at most {MAX_GAMES:,}")
+        for game in games[1:]:
+            _check_alike(game, games[0])
+        memory = bytearray().join(map(bytes_of, games))
+        return _wrap(cls, games[0], np.ndarray(len(games), State.dtype, memory))
 
     def __len__(self) -> int:
         return len(self._states)
 
     def copy(self) -> Self:
         """An independent batch of the same games."""
-        return self.take(self._every_game)
+        return self.take(self.select(None))
 
     def take(self, games: ArrayLike) -> Self:
         """A new batch of copies of `games`, in that order. A game may be listed many times."""
         chosen = self.select(games)
         whole_number("the number of games", len(chosen), 1, MAX_GAMES)
-        # Copying rows of bytes is much faster than copying records field by field.
-        rows = self._states.view(np.uint8).reshape(len(self), -1).take(chosen, axis=0)
-        return cast(Self, batch_with(self, rows.reshape(-1).view(self._states.dtype)))
+        # `take` copies whole records. Indexing would go field by field, which is far slower.
+        return _wrap(type(self), self, self._states.take(chosen))
 
     def select(self, games: ArrayLike | None) -> Array:
         """Checked game numbers, from a list of numbers, a Boolean mask, or None for all."""
+        count = len(self._states)
         if games is None:
-            return self._every_game
+            return np.arange(count)
         chosen = np.asarray(games)
-        if chosen.dtype == bool and chosen.shape == (len(self),):
-            return np.flatnonzero(chosen)
-        if chosen.size == 0:
-            return self._every_game[:0]
-        is_list = chosen.ndim == 1 and chosen.dtype.kind in "iu"
-        # As an unsigned number, a negative one is too large.
-        if not is_list or chosen.astype(np.uint64).max() >= len(self):
-            raise SettingError(f"games must be a mask, or numbers from 0 to {len(self) - 1}")
-        return np.ascontiguousarray(chosen, np.int64)
+        if chosen.ndim == 1 and chosen.dtype.kind in "iu":
+            numbers = np.ascontiguousarray(chosen, np.int64)
+            if _are_below(numbers, count):
+                return numbers
+        elif chosen.dtype == bool and chosen.shape == (count,):
+            return chosen.nonzero()[0]
+        elif chosen.size == 0:
+            return np.arange(0)
+        raise SettingError(f"games must be a mask, or numbers from 0 to {count - 1}")
 
     def reset(self, games: ArrayLike | None = None) -> None:
         """Empties the games' boards."""
-        reset_each(*batch_records(self), self.select(games), self.players)
+        reset_each(self._boards, self._states, self.select(games), self.players)
 
     def step(
         self, lines: ArrayLike, games: ArrayLike | None = None, out: Array | None = None
@@ -87,7 +88,7 @@ class Batch:
             raise SettingError(f"give one line number for each of the {len(chosen)} games")
         closed = output_array(out, chosen.shape, np.int8)
         lines = np.ascontiguousarray(lines, np.int64)
-        refused = draw_each(*batch_records(self), chosen, lines, closed)
+        refused = draw_each(self._boards, self._states, chosen, lines, closed)
         if refused >= 0:
             line, game = lines[refused], chosen[refused]
             fault = "already drawn" if 0 <= line < self.line_count else "off the board"
@@ -117,28 +118,24 @@ class Batch:
             if seats is not None or out is not None:
                 raise SettingError(f"{observation} takes neither seats nor out")
             return observe_from_mover(self.size, self._states, observation)
-        observer = Observer(self.size, self.players, observation, chain_features)
-        seats = self.to_move if seats is None else np.asarray(seats)
-        is_list = seats.shape in ((), (len(self),)) and seats.dtype.kind in "iu"
-        if not is_list or seats.min() < 0 or seats.max() >= self.players:
-            raise SettingError(
-                f"seats must be one seat from 0 to {self.players - 1}, or one for each game"
-            )
-        dtype = np.float32 if getattr(out, "dtype", None) == np.float32 else np.int8
-        out = output_array(out, (len(self), *observer.shape), dtype)
-        return observer.write(self._states, np.full(len(self), seats, np.int64), out)
+        observer = observer_for(self.size, self.players, observation, chain_features)
+        is_float = out is not None and getattr(out, "dtype", None) == np.float32
+        shape = len(self._states), *observer.shape
+        out = output_array(out, shape, np.float32 if is_float else np.int8)
+        return observer.write(
+            self._states, FROM_MOVER if seats is None else self._seats(seats), out
+        )
 
     def game(self, index: int) -> Game:
         """A copy of one game."""
         game = Game(self.size, self.players)
-        copy_state(self._state_at(index), states_of(game))
+        bytes_of(game)[:] = self._state_at(index).tobytes()
         return game
 
     def load(self, index: int, game: Game) -> None:
         """Replaces one game with a copy of `game`."""
-        if (game.size, game.players) != (self.size, self.players):
-            raise SettingError("the games of a batch must share one size and player count")
-        copy_state(states_of(game), self._state_at(index))
+        _check_alike(game, self)
+        self._state_at(index).view(np.uint8)[:] = np.frombuffer(bytes_of(game), np.uint8)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -178,13 +175,22 @@ class Batch:
         """Each seat's share of the win in each game, if it ended with the present scores."""
         return win_shares(self.scores)
 
+    def _seats(self, seats: ArrayLike) -> Array:
+        given = np.asarray(seats)
+        is_list = given.shape in ((), (len(self),)) and given.dtype.kind in "iu"
+        if not (is_list and _are_below(numbers := given.astype(np.int64).ravel(), self.players)):
+            raise SettingError(
+                f"seats must be one seat from 0 to {self.players - 1}, or one for each game"
+            )
+        return numbers
+
     def _state_at(self, index: int) -> Array:
         index = whole_number("the game's number", index, 0, len(self) - 1)
         return self._states[index : index + 1]
 
     def _view(self, field: str) -> Array:
         view: Array = self._states[field]
-        view.flags.writeable = False
+        view.setflags(write=False)
         return view
 
 
@@ -193,11 +199,33 @@ def batch_records(batch: Batch) -> tuple[Board, Array]:
     return board_of(batch.rows, batch.cols), batch._states
 
 
+def batch_arrays(batch: Batch) -> tuple[Array, Array]:
+    """As `batch_records`, with the Board in an array of one, which is quicker to pass."""
+    return batch._boards, batch._states
+
+
 def batch_with(like: Batch, states: Array) -> Batch:
     """A batch that wraps these State records, which are of the same size and players as `like`."""
-    batch = object.__new__(type(like))
-    vars(batch).update(vars(like), _states=states, _every_game=np.arange(len(states)))
+    return _wrap(type(like), like, np.ascontiguousarray(states))
+
+
+def _wrap(kind: type[AnyBatch], like: Batch | Game, states: Array) -> AnyBatch:
+    batch = object.__new__(kind)
+    batch.rows, batch.cols, batch.players = like.rows, like.cols, like.players
+    batch.line_count, batch._boards, batch._states = like.line_count, like._boards, states
     return batch
+
+
+def _check_alike(game: Game, other: Batch | Game) -> None:
+    if (game.rows, game.cols, game.players) != (other.rows, other.cols, other.players):
+        raise SettingError("the games of a batch must share one size and player count")
+
+
+def _are_below(numbers: Array, limit: int) -> bool:
+    """Whether every int64 is in `range(limit)`. On short arrays, `argmax` is quicker than `max`."""
+    return not len(numbers) or (
+        numbers[numbers.argmin()] >= 0 and numbers[numbers.argmax()] < limit
+    )
 
 
 def output_array(out: Array | None, shape: tuple[int, ...], dtype: Any) -> Array:

@@ -6,6 +6,7 @@ junctions or the ground beside it, or belongs to exactly one chain.
 
 import numpy as np
 
+from dab_env._internal.intrinsics import stack_allocator
 from dab_env._internal.jit import Array, inlined, kernel
 from dab_env._internal.structs import Struct, field
 from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, Board
@@ -27,6 +28,10 @@ class Chains(Struct):
     ends: Array = field(np.uint8, MAX_BOXES, 2)  # a junction, GROUND, OPEN_END or LOOP, sorted
     of_box: Array = field(np.int16, MAX_BOXES)
     of_line: Array = field(np.int16, MAX_LINES)
+
+
+local_chains = stack_allocator(Chains)
+"""A Chains record for `find_chains` to fill, inside a kernel."""
 
 
 @inlined

@@ -6,13 +6,22 @@ from typing import NamedTuple, Self, SupportsIndex
 import numpy as np
 
 from dab_env import positions
-from dab_env._internal.jit import Array, kernel
-from dab_env.chains import LOOP, OPEN_END, Chains, find_chains
+from dab_env._internal.jit import Array, DirectKernel
+from dab_env.chains import LOOP, NO_CHAIN, OPEN_END, Chains, find_chains
 from dab_env.errors import IllegalMoveError, SettingError
 from dab_env.geometry import Board, Size, board_of, check_players, line_count, parse_size
 from dab_env.notation import line_name, parse_line
-from dab_env.rules import NOBODY, State, draw, reset, undraw
+from dab_env.rules import NOBODY, State, draw, fewest_open_sides, reset_each, undraw
 from dab_env.scene import position_svg
+
+# Python reads a State's fields straight from its bytes, since NumPy takes several times as long.
+_DRAWN, _OWNER = map(State.byte_offset, ("drawn", "owner"))
+_TO_MOVE, _LINES_LEFT, _SCORES, _HISTORY = (
+    State.byte_offset(name) // 2 for name in ("to_move", "lines_left", "scores", "history")
+)
+_DRAWN_TO_MASK = bytes.maketrans(b"\0\1", b"\1\0")
+_FIRST_GAME = np.zeros(1, np.int64)
+_REFUSED = -1
 
 
 class Chain(NamedTuple):
@@ -41,14 +50,10 @@ class Game:
     ) -> None:
         self.rows, self.cols = parse_size(size)
         self.players = check_players(players)
-        self._board = board_of(self.rows, self.cols)
-        self._state = State.new()
-        self._boards, self._states = self._board.base, self._state.base
-        # Plain views are several times quicker to read than a record's attributes.
-        self._drawn = self._states["drawn"][0, : line_count(self.rows, self.cols)]
-        self._scores = self._states["scores"][0, : self.players]
-        self._to_move, self._lines_left = self._states["to_move"], self._states["lines_left"]
-        _reset(self._boards, self._states, self.players)
+        self._line_count = line_count(self.rows, self.cols)
+        self._boards = board_of(self.rows, self.cols).base
+        self._hold(bytearray(State.dtype.itemsize))
+        reset_each(self._boards, self._states, _FIRST_GAME, self.players)
         if isinstance(start, Game):
             self._set_up(position_of(start))
         elif start is not None:
@@ -85,22 +90,31 @@ class Game:
     def play(self, move: str | SupportsIndex) -> int:
         """Draws a line, given by name or number, and returns how many boxes it closed."""
         line = self.line(move)
-        if self._drawn[line]:
+        closed = _draw.call(self._boards, self._states, line)
+        if closed == _REFUSED:
             if self.over:
                 raise IllegalMoveError("the game is over: every line is already drawn")
             raise IllegalMoveError(f"{self.line_name(line)} is already drawn")
-        return _draw(self._boards, self._states, line)
+        return closed
 
     def undo(self) -> int:
         """Takes back the last move, and returns its line."""
-        if self.lines_left + self._states["set_up"].item() == self.line_count:
+        line = _undraw.call(self._boards, self._states)
+        if line == _REFUSED:
             raise IllegalMoveError("there is no move to undo")
-        return _undraw(self._boards, self._states)
+        return line
 
     def copy(self) -> Self:
         """An independent game in the same position, with the same history."""
-        twin = type(self)(self.size, self.players)
-        copy_state(self._states, twin._states)
+        # `__init__` is slow, and only a subclass can need it.
+        twin = (
+            object.__new__(type(self))
+            if type(self) is Game
+            else type(self)(self.size, self.players)
+        )
+        twin.rows, twin.cols, twin.players = self.rows, self.cols, self.players
+        twin._line_count, twin._boards = self._line_count, self._boards
+        twin._hold(self._memory.copy())
         return twin
 
     def position(self) -> str:
@@ -109,42 +123,36 @@ class Game:
 
     def key(self) -> bytes:
         """The position, for a set or a dict. Two games are equal when their keys are."""
-        owners = self._states["owner"][0, : self.rows * self.cols]
         header = bytes((self.rows, self.cols, self.players, self.to_move))
-        return header + self._drawn.tobytes() + owners.tobytes()
+        return header + self._drawn() + self._memory[_OWNER : _OWNER + self.rows * self.cols]
 
     def legal_moves(self) -> list[int]:
         """The undrawn lines, in order."""
-        lines: list[int] = np.flatnonzero(self._drawn == 0).tolist()
-        return lines
+        return self._undrawn(open_sides=1)
 
     def mask(self) -> Array:
         """An int8 array with a 1 for each undrawn line."""
-        mask: Array = np.logical_not(self._drawn).view(np.int8)
-        return mask
+        return np.frombuffer(self._drawn().translate(_DRAWN_TO_MASK), np.int8)
 
     def safe_moves(self) -> list[int]:
         """The undrawn lines that leave every box with at most two sides drawn."""
-        chained = {line for chain in self.chains() for line in chain.lines}
-        return [line for line in self.legal_moves() if line not in chained]
+        return self._undrawn(open_sides=3)
 
     def chains(self) -> list[Chain]:
         """Every chain and loop, however short."""
-        found = Chains.new()
-        find_chains(self._board, self._state, found)
-        of_box, of_line = found.of_box[: self.rows * self.cols], found.of_line[: self.line_count]
+        found = Chains.zeros(1)
+        count = _find_chains.call(self._boards, self._states, found)
+        boxes = _members(found["of_box"][0, : self.rows * self.cols], count)
+        lines = _members(found["of_line"][0, : self._line_count], count)
         return [
-            Chain(
-                boxes=tuple(np.flatnonzero(of_box == chain).tolist()),
-                lines=tuple(np.flatnonzero(of_line == chain).tolist()),
-                is_loop=LOOP in found.ends[chain],
-                is_open=OPEN_END in found.ends[chain],
-            )
-            for chain in range(found.total)
+            Chain(boxes[chain], lines[chain], is_loop=LOOP in ends, is_open=OPEN_END in ends)
+            for chain, ends in enumerate(found["ends"][0, :count].tolist())
         ]
 
     def line(self, move: str | SupportsIndex) -> int:
         """The number of a line, drawn or not, given by name or number."""
+        if type(move) is int and 0 <= move < self._line_count:
+            return move
         return parse_line(self.rows, self.cols, move)
 
     def line_name(self, move: str | SupportsIndex) -> str:
@@ -159,49 +167,48 @@ class Game:
     @property
     def line_count(self) -> int:
         """How many lines the board has."""
-        return len(self._drawn)
+        return self._line_count
 
     @property
     def lines_left(self) -> int:
         """How many lines are undrawn."""
-        return int(self._lines_left.item())
+        return self._shorts[_LINES_LEFT]
 
     @property
     def moves(self) -> list[int]:
         """The lines drawn since the start, in order."""
         first, last = self._states["set_up"].item(), self.line_count - self.lines_left
-        moves: list[int] = self._states["history"][0, first:last].tolist()
-        return moves
+        return self._shorts[_HISTORY + first : _HISTORY + last].tolist()
 
     @property
     def start(self) -> str | None:
         """The text of the set-up, or None if the game began as usual."""
         first = self.copy()
-        _undraw_moves(first._boards, first._states)
+        for _ in self.moves:
+            first.undo()
         is_usual = first.lines_left == first.line_count and first.to_move == 0
         return None if is_usual else first.position()
 
     @property
     def to_move(self) -> int:
         """The seat that draws next. Once the game is over, the seat that drew last."""
-        return int(self._to_move.item())
+        return self._shorts[_TO_MOVE]
 
     @property
     def scores(self) -> list[int]:
         """Each seat's boxes."""
-        scores: list[int] = self._scores.tolist()
-        return scores
+        return self._shorts[_SCORES : _SCORES + self.players].tolist()
 
     @property
     def owners(self) -> list[int | None]:
         """The seat that owns each box, row by row, or None."""
-        owners = self._state.owner[: self.rows * self.cols].tolist()
+        owners = self._states["owner"][0, : self.rows * self.cols].tolist()
         return [None if seat == NOBODY else seat for seat in owners]
 
     @property
     def over(self) -> bool:
         """Whether every line is drawn."""
-        return self.lines_left == 0
+        return self._shorts[_LINES_LEFT] == 0
 
     @property
     def winners(self) -> list[int]:
@@ -214,6 +221,9 @@ class Game:
     # A game is mutable, so it is hashed by identity. Use `key()` to look up positions.
     __hash__ = object.__hash__
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         return type(self), (self.size, self.players, self.moves, self.start)
 
@@ -224,6 +234,21 @@ class Game:
     def _repr_svg_(self) -> str:
         return position_svg(position_of(self), self.moves[-1:], {})
 
+    def _hold(self, memory: bytearray) -> None:
+        """Takes the bytes of a State, and views them as a record for kernels and as int16s."""
+        self._memory = memory
+        self._states: Array = np.ndarray(1, State.dtype, memory)
+        self._shorts = memoryview(memory).cast("h")
+
+    def _drawn(self) -> bytearray:
+        return self._memory[_DRAWN : _DRAWN + self._line_count]
+
+    def _undrawn(self, open_sides: int) -> list[int]:
+        room = np.empty(self._line_count, np.int64)
+        count = _list_undrawn.call(self._boards, self._states, open_sides, room)
+        lines: list[int] = room[:count].tolist()
+        return lines
+
     def _set_up(self, position: positions.Position) -> None:
         (rows, cols), players, lines, owners, to_move = position
         if (position.size, players) != (self.size, self.players):
@@ -232,10 +257,11 @@ class Game:
                 f"give size {rows}x{cols} and {players} players with it"
             )
         for line in lines:
-            _draw(self._boards, self._states, line)
-        self._state.set_up, self._state.to_move = len(lines), to_move
-        self._state.owner[: rows * cols] = [NOBODY if seat is None else seat for seat in owners]
-        self._scores[:] = position.scores
+            self.play(line)
+        state = self._states[0]
+        state["set_up"], state["to_move"] = len(lines), to_move
+        state["owner"][: rows * cols] = [NOBODY if seat is None else seat for seat in owners]
+        state["scores"][:players] = position.scores
 
 
 def _listed(name: str, lines: Iterable[str | SupportsIndex]) -> Iterable[str | SupportsIndex]:
@@ -244,15 +270,24 @@ def _listed(name: str, lines: Iterable[str | SupportsIndex]) -> Iterable[str | S
     return lines
 
 
+def _members(chain_of: Array, count: int) -> list[tuple[int, ...]]:
+    """The boxes or the lines of each chain, given the chain of each box or line."""
+    members: list[list[int]] = [[] for _ in range(count)]
+    for member, chain in enumerate(chain_of.tolist()):
+        if chain != NO_CHAIN:
+            members[chain].append(member)
+    return list(map(tuple, members))
+
+
 def position_of(game: Game) -> positions.Position:
     """The game's position, without its history."""
-    lines = np.flatnonzero(game._drawn).tolist()
+    lines = [line for line, is_drawn in enumerate(game._drawn()) if is_drawn]
     return positions.Position(game.size, game.players, lines, game.owners, game.to_move)
 
 
 def records_of(game: Game) -> tuple[Board, State]:
     """The game's live Board and State records, for kernels."""
-    return game._board, game._state
+    return game._boards[0], game._states[0]
 
 
 def states_of(game: Game) -> Array:
@@ -260,30 +295,36 @@ def states_of(game: Game) -> Array:
     return game._states
 
 
-def copy_state(source: Array, targets: Array) -> None:
-    """Copies one State over each of `targets`, as bytes, since NumPy's own copy is slow."""
-    targets.view(np.uint8).reshape(-1, State.dtype.itemsize)[:] = source.view(np.uint8)
+def bytes_of(game: Game) -> bytearray:
+    """The game's live State record as bytes, which are copied far more quickly than its fields."""
+    return game._memory
 
 
 # These take arrays of one record, which Python passes to a kernel ten times faster than a record.
 
 
-@kernel
-def _reset(boards: Array, states: Array, players: int) -> None:
-    reset(boards[0], states[0], players)
-
-
-@kernel
+@DirectKernel
 def _draw(boards: Array, states: Array, line: int) -> int:
-    return draw(boards[0], states[0], line)
+    return _REFUSED if states[0].drawn[line] else draw(boards[0], states[0], line)
 
 
-@kernel
+@DirectKernel
 def _undraw(boards: Array, states: Array) -> int:
-    return undraw(boards[0], states[0])
+    board, state = boards[0], states[0]
+    return _REFUSED if state.set_up + state.lines_left == board.lines else undraw(board, state)
 
 
-@kernel
-def _undraw_moves(boards: Array, states: Array) -> None:
-    while states[0].set_up + states[0].lines_left < boards[0].lines:
-        undraw(boards[0], states[0])
+@DirectKernel
+def _list_undrawn(boards: Array, states: Array, open_sides: int, lines: Array) -> int:
+    """Lists the undrawn lines whose boxes have at least `open_sides`, and returns their number."""
+    board, state, count = boards[0], states[0], 0
+    for line in range(board.lines):
+        lines[count] = line
+        count += (state.drawn[line] == 0) & (fewest_open_sides(board, state, line) >= open_sides)
+    return count
+
+
+@DirectKernel
+def _find_chains(boards: Array, states: Array, found: Array) -> int:
+    find_chains(boards[0], states[0], found[0])
+    return int(found[0].total)

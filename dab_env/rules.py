@@ -120,11 +120,12 @@ def _share_each(scores: Array, shares: Array) -> None:
 
 
 @kernel
-def draw_each(board: Board, states: Array, games: Array, lines: Array, closed: Array) -> int:
+def draw_each(boards: Array, states: Array, games: Array, lines: Array, closed: Array) -> int:
     """Draws one line in each listed game and returns -1.
 
     If a line cannot be drawn it changes nothing, and returns that line's index in the list.
     """
+    board = boards[0]
     for place in range(len(games)):
         game, line = np.uint64(games[place]), np.uint64(lines[place])
         if (
@@ -140,7 +141,7 @@ def draw_each(board: Board, states: Array, games: Array, lines: Array, closed: A
 
 
 @kernel
-def reset_each(board: Board, states: Array, games: Array, players: int) -> None:
+def reset_each(boards: Array, states: Array, games: Array, players: int) -> None:
     """Empties the listed games."""
     for game in games:
-        reset(board, states[game], players)
+        reset(boards[0], states[game], players)

@@ -12,8 +12,7 @@ from dab_agents.envs import turns
 from dab_agents.envs.opponents import OpponentChoice, Opponents, players_for
 from dab_agents.rewards import load_reward
 from dab_env._internal.jit import Array
-from dab_env.batch import Batch, batch_records
-from dab_env.chains import Chains
+from dab_env.batch import Batch, batch_arrays
 from dab_env.episodes import Episodes, zero_sum
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
 from dab_env.game import Game, states_of
@@ -50,13 +49,11 @@ class LearnerGames:
         self._seat = seat
         self._opening = _opening_range(opening, self.batch.line_count)
         self._usual_start = self._start(None)
-        board, self._states = batch_records(self.batch)
-        self._boards = board.base
+        self._boards, self._states = batch_arrays(self.batch)
         self._learners = turns.Learner.zeros(count)
         self._learners["ended"] = True
         self.opponents = Opponents(self._learners, self.batch.size, players)
         self.opponents.set(opponents, range(count))
-        self._scratch, self._asked = Chains.zeros(1), np.empty(2, np.int64)
         self._waiting, self._seeds = np.empty(count, np.int64), np.empty(count, np.uint64)
         self.is_ready = False
         """False before the first reset, and after an opponent has failed in mid-turn."""
@@ -93,13 +90,13 @@ class LearnerGames:
         """Draws the learner's lines, then the opponents'. Returns rewards and terminations."""
         self.check_ready()
         episodes, records = self.episodes, (self._boards, self._states, self._learners)
-        refused = turns.learners_draw(*records, lines, episodes.forfeits)
+        refused = turns.learners_draw.call(*records, lines, episodes.forfeits)
         if refused != turns.ALL_DRAWN:
             name = self.batch.game(refused).line_name(lines[refused])
             raise IllegalMoveError(f"{name} (line {lines[refused]}) is already drawn")
         self._play_opponents()
         rewards, terminated = np.empty(len(lines)), np.empty(len(lines), np.bool_)
-        turns.settle(*records, episodes.rewards_boxes, episodes.penalty, rewards, terminated)
+        turns.settle.call(*records, episodes.rewards_boxes, episodes.penalty, rewards, terminated)
         if not (episodes.reward.is_win or episodes.rewards_boxes):
             self._pay_shares(rewards, terminated)
         return rewards, terminated
@@ -111,7 +108,7 @@ class LearnerGames:
         scores = np.empty((count, self.batch.players), np.int64)
         seats, forfeited = np.empty(count, np.int64), np.empty(count, np.bool_)
         places = np.empty((count, self.batch.players - 1), np.int64)
-        turns.describe(self._states, self._learners, masks, seats, scores, forfeited, places)
+        turns.describe.call(self._states, self._learners, masks, seats, scores, forfeited, places)
         observations = observer.write(
             self._states, seats, np.empty((count, *observer.shape), np.int8)
         )
@@ -150,19 +147,17 @@ class LearnerGames:
 
     def _play_opponents(self) -> None:
         self.is_ready = False
-        while turns.opponents_draw(
+        while turns.opponents_draw.call(
             self._boards,
             self._states,
             self._learners,
             self.opponents.entries,
-            self._scratch,
-            self._asked,
             self._waiting,
             self._seeds,
         ):
             _protect_torch_after_fork()
             for entry in set(self._waiting.tolist()) - {turns.NOBODY_WAITS}:
-                games = np.flatnonzero(self._waiting == entry)
+                games = (self._waiting == entry).nonzero()[0]
                 agent = self.opponents.agent(entry)
                 self.batch.step(agent.choose_batch(self.batch, games, self._seeds[games]), games)
         self.is_ready = True

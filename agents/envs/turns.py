@@ -1,13 +1,13 @@
 """The kernels of a Gymnasium step: the learner draws, the opponents answer, the reward is settled.
 
-`boards`, `starts` and `scratch` are arrays of one record, which Python passes most quickly.
+`boards` and `starts` are arrays of one record, which Python passes most quickly.
 """
 
 import numpy as np
 
-from dab_agents.heuristic.simple import simple_lines
+from dab_agents.heuristic.simple import simple_line
 from dab_agents.play import draw_opening
-from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.jit import Array, DirectKernel, inlined, kernel
 from dab_env._internal.seeds import below, derive, mix, uniform
 from dab_env._internal.structs import Struct, field
 from dab_env.episodes import zero_sum
@@ -83,7 +83,7 @@ def begin(
             learner.forfeited = learner.ended = False
 
 
-@kernel
+@DirectKernel
 def learners_draw(
     boards: Array, states: Array, learners: Array, lines: Array, forfeits: bool
 ) -> int:
@@ -106,21 +106,18 @@ def learners_draw(
     return ALL_DRAWN
 
 
-@kernel
+@DirectKernel
 def opponents_draw(
     boards: Array,
     states: Array,
     learners: Array,
     entries: Array,
-    scratch: Array,
-    asked: Array,
     waiting: Array,
     seeds: Array,
 ) -> int:
     """Plays the simple opponents, and returns how many games then wait for another kind.
 
     For those, `waiting` gets the opponent's entry, and `seeds` its seed.
-    `asked` is room for two numbers: a game, and the line chosen in it.
     """
     board, count = boards[0], 0
     for game in range(len(states)):
@@ -134,14 +131,11 @@ def opponents_draw(
                 waiting[game] = entry
                 count += 1
                 break
-            games, lines = asked[:1], asked[1:]
-            games[0] = game
-            simple_lines(level, board, states, scratch[0], games, seeds[game:], lines)
-            draw(board, state, lines[0])
+            draw(board, state, simple_line(level, board, state, seeds[game]))
     return count
 
 
-@kernel
+@DirectKernel
 def settle(
     boards: Array,
     states: Array,
@@ -172,7 +166,7 @@ def settle(
             rewards[game] = _zero_sum(share, 1.0, state.players)
 
 
-@kernel
+@DirectKernel
 def describe(
     states: Array,
     learners: Array,

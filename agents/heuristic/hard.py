@@ -15,7 +15,7 @@ from dab_agents.solver.search import MAX_LINES_LEFT
 from dab_agents.solver.table import new_table
 from dab_env._internal.jit import Array, inlined, int64, kernel
 from dab_env._internal.structs import Struct, field
-from dab_env.batch import Batch, batch_records
+from dab_env.batch import Batch, batch_arrays
 from dab_env.chain_graph import Graph, settle
 from dab_env.chains import NO_CHAIN, Chains, find_chains, open_ends
 from dab_env.geometry import MAX_BOXES, MAX_LINES, Board
@@ -29,6 +29,8 @@ SOLVER_TABLE_MB = 4
 COUNTS_FROM_SAFE_LINES = 10
 """With more safe lines than this, the chains are too undecided to be worth counting."""
 PLAY_OUTS = 600
+_GAMES_AT_ONCE = 64
+"""Ctrl-C is noticed only between groups of games."""
 
 
 class HardMemory(Struct):
@@ -105,12 +107,11 @@ def hard_line(board: Board, state: State, memory: HardMemory, table: Array, seed
 
 
 @kernel
-def hard_lines(
-    board: Board, states: Array, memory: HardMemory, table: Array, seeds: Array, lines: Array
+def _hard_lines(
+    boards: Array, states: Array, memory: Array, table: Array, seeds: Array, lines: Array
 ) -> None:
-    """Writes Hard's line for each state into `lines`."""
     for game in range(len(states)):
-        lines[game] = hard_line(board, states[game], memory, table, seeds[game])
+        lines[game] = hard_line(boards[0], states[game], memory[0], table, seeds[game])
 
 
 class Hard(Agent):
@@ -118,10 +119,11 @@ class Hard(Agent):
 
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(seed)
-        self._memory, self._table = HardMemory.new(), new_table(SOLVER_TABLE_MB)
+        self._memory, self._table = HardMemory.zeros(1), new_table(SOLVER_TABLE_MB)
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
-        for start in range(0, len(games), 64):  # Ctrl-C is noticed between groups
-            part = slice(start, start + 64)
-            board, states = batch_records(batch.take(games[part]))
-            hard_lines(board, states, self._memory, self._table, seeds[part], lines[part])
+        boards, states = batch_arrays(batch)
+        for start in range(0, len(games), _GAMES_AT_ONCE):
+            part = slice(start, start + _GAMES_AT_ONCE)
+            copies = states.take(games[part])  # The search draws lines, and takes them back.
+            _hard_lines(boards, copies, self._memory, self._table, seeds[part], lines[part])

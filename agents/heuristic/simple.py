@@ -3,10 +3,10 @@
 from typing import Any
 
 from dab_agents.agent import Agent
-from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.jit import Array, DirectKernel, inlined, kernel
 from dab_env._internal.seeds import below, uniform
-from dab_env.batch import Batch, batch_records
-from dab_env.chains import Chains, find_chains, gift
+from dab_env.batch import Batch, batch_arrays
+from dab_env.chains import Chains, find_chains, gift, local_chains
 from dab_env.geometry import MAX_BOXES, Board
 from dab_env.rules import State, fewest_open_sides
 
@@ -94,32 +94,36 @@ def medium_line(board: Board, state: State, chains: Chains, seed: Any) -> int:
 
 
 @kernel
+def simple_line(level: int, board: Board, state: State, seed: Any) -> int:
+    """The line that Random, Easy or Medium draws."""
+    if level == MEDIUM:
+        return medium_line(board, state, local_chains(), seed)
+    return easy_line(board, state, seed) if level == EASY else any_line(board, state, seed)
+
+
+@DirectKernel
+def _simple_lines(
+    level: int, boards: Array, states: Array, games: Array, seeds: Array, lines: Array
+) -> None:
+    for place in range(len(games)):
+        lines[place] = simple_line(level, boards[0], states[games[place]], seeds[place])
+
+
+@kernel
 def simple_lines(
-    level: int,
-    board: Board,
-    states: Array,
-    chains: Chains,
-    games: Array,
-    seeds: Array,
-    lines: Array,
+    level: int, board: Board, states: Array, _: Chains, games: Array, seeds: Array, lines: Array
 ) -> None:
     """Writes the level's line for each listed game into `lines`."""
     for place in range(len(games)):
-        state, seed = states[games[place]], seeds[place]
-        if level == MEDIUM:
-            lines[place] = medium_line(board, state, chains, seed)
-        elif level == EASY:
-            lines[place] = easy_line(board, state, seed)
-        else:
-            lines[place] = any_line(board, state, seed)
+        lines[place] = simple_line(level, board, states[games[place]], seeds[place])
 
 
 class _Simple(Agent):
     level: int
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
-        board, states = batch_records(batch)
-        simple_lines(self.level, board, states, Chains.new(), games, seeds, lines)
+        boards, states = batch_arrays(batch)
+        _simple_lines.call(self.level, boards, states, games, seeds, lines)
 
 
 class Random(_Simple):

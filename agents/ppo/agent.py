@@ -32,6 +32,8 @@ class PPOAgent(Evaluator):
     ) -> None:
         super().__init__(temperature, seed)
         checkpoint = path if path is None or isinstance(path, Checkpoint) else load_checkpoint(path)
+        self.history = checkpoint.history if checkpoint else []
+        """The runs that trained it, as its checkpoint lists them."""
         self._source: KernelEvaluator | Network
         self._by_game: dict[tuple[tuple[int, int], int], Evaluator] = {}
         if checkpoint is None or checkpoint.fits_kernels:

@@ -1,13 +1,16 @@
-"""Vector and cache instructions for kernels. No other module writes LLVM code."""
+"""Vector, cache and stack instructions for kernels. No other module writes LLVM code."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from llvmlite import binding, ir
-from numba import types
+from numba import from_dtype, types
 from numba.extending import intrinsic
 
 from dab_env._internal.jit import IS_COMPILED, cgutils
+from dab_env._internal.structs import Struct
+
+AnyStruct = TypeVar("AnyStruct", bound=Struct)
 
 LANES = 16
 """The number of columns of every product is a multiple of this."""
@@ -123,3 +126,17 @@ def _do_nothing(array: Any, index: Any) -> None:
 
 
 prefetch_element = _prefetch_element if IS_COMPILED else _do_nothing
+
+
+def stack_allocator(struct: type[AnyStruct]) -> Callable[[], AnyStruct]:
+    """A function that gives a kernel an uninitialised struct, which lasts until it returns."""
+    record, words = from_dtype(struct.dtype), -(-struct.dtype.itemsize // 8)
+
+    def allocate(typing_context: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            memory = cgutils.alloca_once(builder, ir.IntType(64), size=words)
+            return builder.bitcast(memory, context.get_value_type(record))
+
+        return record(), generate
+
+    return cast(Callable[[], AnyStruct], intrinsic(allocate)) if IS_COMPILED else struct.new

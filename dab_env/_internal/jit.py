@@ -11,7 +11,7 @@ import functools
 import gc
 import types
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
@@ -148,3 +148,19 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small kernel that is folded into the kernels that call it."""
     return _compile(function, forceinline=True)
+
+
+class DirectKernel(Generic[Function]):
+    """A kernel that Python runs with `.call(...)`, which skips Numba's dispatch on argument types.
+
+    Dispatch takes longer than a small kernel does. The first call fixes the types, and later calls
+    are not checked: their arrays must have the same dtype and number of axes, and be contiguous.
+    """
+
+    def __init__(self, function: Function) -> None:
+        self._kernel: Any = kernel(function)
+        self.call = cast(Function, self._first_call if IS_COMPILED else self._kernel)
+
+    def _first_call(self, *arguments: Any) -> Any:
+        self.call = self._kernel.compile(tuple(map(numba.typeof, arguments)))
+        return self.call(*arguments)

@@ -42,6 +42,11 @@ class Struct:
         """An array of zeroed structs."""
         return np.zeros(shape, cls.dtype)
 
+    @classmethod
+    def byte_offset(cls, name: str) -> int:
+        """Where a field starts in the struct's memory."""
+        return int(cast(Any, cls.dtype).fields[name][1])
+
     if TYPE_CHECKING:
 
         def copy(self) -> Self: ...

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from gymnasium.spaces import Box
 
-from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.jit import Array, DirectKernel, inlined
 from dab_env._internal.structs import Struct, field
 from dab_env.chains import (
     NO_CHAIN,
@@ -19,6 +19,7 @@ from dab_env.chains import (
     find_chains,
     handback,
     is_loop,
+    local_chains,
     open_ends,
 )
 from dab_env.errors import one_of
@@ -26,6 +27,10 @@ from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, MAX_PLAYERS, Board, b
 from dab_env.rules import NOBODY, State
 
 Form: TypeAlias = Literal["planes", "flat"]
+
+_MOVER = -1
+FROM_MOVER = np.array([_MOVER], np.int64)
+"""As `seats`, this shows each game from its seat to move."""
 
 # Features of a line.
 DRAWN, UNDRAWN, CAPTURES, GIVES_AWAY, SAFE, DOUBLE_CROSS, PAIR_MIDDLE = range(7)
@@ -68,10 +73,7 @@ class Layout(Struct):
 
 
 class Observer:
-    """Writes observations of one form, for games of one size and player count.
-
-    It has working memory, so each thread needs its own.
-    """
+    """Writes observations of one form, for games of one size and player count."""
 
     def __init__(
         self, size: tuple[int, int], players: int, form: Form, chain_features: bool
@@ -81,7 +83,6 @@ class Observer:
         self.shape, self._layouts = _layout(*size, players, form, chain_features)
         self._settings = players, chain_features
         self._boards = board_of(*size).base
-        self._scratch = Chains.zeros(1)
 
     @property
     def line_starts(self) -> Array:
@@ -103,9 +104,23 @@ class Observer:
         return Box(0, 1, self.shape, np.int8)
 
     def write(self, states: Array, seats: Array, out: Array) -> Array:
-        """Fills and returns `out`, which holds an observation for each state. Checks nothing."""
-        observe_each(self._boards, self._layouts, self._scratch, states, seats, out.ravel())
+        """Fills and returns `out`, which holds an observation for each state. Checks nothing.
+
+        `seats` is int64: the observer of each game, or one for them all. `out` is int8 or float32.
+        """
+        observe = _observe_as_int8 if out.itemsize == 1 else _observe_as_float32
+        observe.call(self._boards, self._layouts, states, seats, out.ravel())
         return out
+
+
+def observer_for(size: tuple[int, int], players: int, form: Form, chain_features: bool) -> Observer:
+    """An Observer that is made once, and then shared."""
+    return _cached_observer(
+        size, players, form, one_of("chain_features", chain_features, (False, True))
+    )
+
+
+_cached_observer = functools.cache(Observer)
 
 
 def _features(players: int, chain_features: bool) -> list[int]:
@@ -247,23 +262,25 @@ def _game_features(layout: Layout, state: State, chains: Chains, out: Array) -> 
     _set_game(layout, out, ODD_TURNS_LEFT, (state.lines_left - state.boxes_left) & 1)
 
 
-@kernel
-def observe_each(
-    boards: Array, layouts: Array, scratch: Array, states: Array, seats: Array, out: Array
-) -> None:
+def _observe_each(boards: Array, layouts: Array, states: Array, seats: Array, out: Array) -> None:
     """Writes each game's observation from its entry in `seats`, one after another, into `out`.
 
     The records come as arrays of one, which Python passes ten times as quickly.
     """
-    board, layout, chains = boards[0], layouts[0], scratch[0]
+    board, layout, chains = boards[0], layouts[0], local_chains()
     for game in range(len(states)):
-        state = states[game]
+        state, seat = states[game], seats[min(game, len(seats) - 1)]
         observation = out[game * layout.length : (game + 1) * layout.length]
         for place in range(len(observation)):
             observation[place] = 0
-        _basic_features(board, layout, state, seats[game], observation)
+        _basic_features(
+            board, layout, state, state.to_move if seat == _MOVER else seat, observation
+        )
         if layout.chain_features:
             find_chains(board, state, chains)
             _line_features(board, layout, state, observation)
             _box_features(board, layout, state, chains, observation)
             _game_features(layout, state, chains, observation)
+
+
+_observe_as_int8, _observe_as_float32 = DirectKernel(_observe_each), DirectKernel(_observe_each)

@@ -13,7 +13,7 @@ import numpy as np
 from dab_env._internal.jit import Array, int64, kernel
 from dab_env.geometry import MAX_PLAYERS, Board, board_of
 from dab_env.observations.graph import NO_MOVE, Encoder, Inputs, encode, new_inputs
-from dab_env.observations.planes import Observer
+from dab_env.observations.planes import FROM_MOVER, Observer
 from dab_env.observations.symmetry import line_cells
 
 # Columns of the graph's features. docs/environments.md names them in order.
@@ -54,7 +54,7 @@ def observe(size: tuple[int, int], states: Array) -> Array:
     count, players = len(states), int(states["players"][0])
     observer = Observer(size, players, "planes", True)
     binary = np.empty((count, *observer.shape), np.int8)
-    observer.write(states, states["to_move"].astype(np.int64), binary)
+    observer.write(states, FROM_MOVER, binary)
     out = np.zeros((count, *shape(size, players)), np.float32)
     out[:, : binary.shape[1]] = binary
     board, planes = board_of(*size), out.reshape(count, out.shape[1], -1)[:, binary.shape[1] :]

@@ -6,9 +6,9 @@ from dab_agents.networks.evaluator import Evaluator, Prediction
 from dab_agents.networks.graph.kernels.forward import GROUP, Workspace, Workspaces, forward
 from dab_agents.networks.graph.weights import Weights
 from dab_agents.networks.shipped import shipped_weights
-from dab_env._internal.jit import Array, int64, kernel
-from dab_env.batch import Batch, batch_records
-from dab_env.geometry import MAX_PLAYERS, Board
+from dab_env._internal.jit import Array, DirectKernel, int64
+from dab_env.batch import Batch, batch_arrays
+from dab_env.geometry import MAX_PLAYERS
 from dab_env.observations.graph import encode
 
 
@@ -25,13 +25,13 @@ class KernelEvaluator(Evaluator):
         logits, move_of_line = np.empty(by_line, np.float32), np.empty(by_line, np.int16)
         wins, margins = np.empty(by_seat, np.float32), np.empty(by_seat, np.float32)
         memory = self._workspaces.of(weights)
-        _predict(*batch_records(batch), weights, memory, logits, move_of_line, wins, margins)
+        _predict.call(*batch_arrays(batch), weights, memory, logits, move_of_line, wins, margins)
         return Prediction(logits, move_of_line, wins, margins)
 
 
-@kernel
+@DirectKernel
 def _predict(
-    board: Board,
+    boards: Array,
     states: Array,
     weights: Weights,
     memory: Workspace,
@@ -40,7 +40,8 @@ def _predict(
     wins: Array,
     margins: Array,
 ) -> None:
-    encoder, inputs, work = memory
+    encoders, inputs, work = memory
+    board, encoder = boards[0], encoders[0]
     for start in range(0, len(states), GROUP):
         count = min(GROUP, len(states) - start)
         for position in range(count):

@@ -54,8 +54,8 @@ class Activations(NamedTuple):
     """By position: the margins to come, in boxes, then the win probs, counted from the mover."""
 
 
-Workspace: TypeAlias = tuple[Encoder, Inputs, Activations]
-"""An Encoder record, and what one pass reads and writes."""
+Workspace: TypeAlias = tuple[Array, Inputs, Activations]
+"""An array of one Encoder record, and what one pass reads and writes."""
 
 
 def new_activations(width: int, positions: int, nodes: int, moves: int, layers: int) -> Activations:
@@ -83,7 +83,7 @@ def new_activations(width: int, positions: int, nodes: int, moves: int, layers: 
 def new_workspace(width: int) -> Workspace:
     """Memory for passes over up to GROUP positions of any size."""
     work = new_activations(width, GROUP, GROUP * MAX_BOXES, GROUP * MAX_LINES, layers=1)
-    return Encoder.new(), new_inputs(GROUP), work
+    return Encoder.zeros(1), new_inputs(GROUP), work
 
 
 class Workspaces(dict[int, Workspace]):
