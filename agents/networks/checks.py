@@ -1,5 +1,6 @@
 """Finds the faults that would let a network train in silence and learn less than it should."""
 
+import difflib
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -8,23 +9,78 @@ import torch
 from torch import Tensor
 
 from dab_agents.external.loading import as_setting_error
-from dab_agents.networks.network import Network, trial_positions
+from dab_agents.networks.network import Network
+from dab_agents.networks.outputs import THIRD_OUTPUT, trial_positions
 from dab_env.batch import Batch
 from dab_env.errors import SettingError
 
+_MISSPELLING_LIKENESS = 0.85
 
-def check_trainable(network: Network) -> None:
-    """Tries a new network on real positions, and raises a SettingError that names its fault."""
-    name, module = network.spec.name, network.module
+
+def check_trainable(network: Network, needs_values: bool = True) -> None:
+    """Tries a new network on real positions, and raises a SettingError that names its fault.
+
+    `needs_values` is false for an algorithm that learns from the logits alone.
+    """
+    if not any(each.requires_grad for each in network.module.parameters()):
+        raise SettingError(f"{network.spec.name} has no parameters to train")
     batch = trial_positions(network.size, network.players)
-    if "values" not in network.output_names:
+    _check_output_names(network, needs_values)
+    _check_gradients(network, batch)
+    _check_copies(network, batch)
+
+
+def _check_output_names(network: Network, needs_values: bool) -> None:
+    name, outputs = network.spec.name, network.output_names
+    if THIRD_OUTPUT in outputs:
         raise SettingError(
-            f"{name} gives no values: return the two tensors (logits, values), or a dict with both"
+            f"{name} returns more than two outputs, so name them: "
+            'return {"logits": logits, "values": values, "margins": margins}'
         )
-    if not (trained := {id(each) for each in module.parameters() if each.requires_grad}):
-        raise SettingError(f"{name} has no parameters to train")
-    twin = network.copy()
-    if any(id(each) in trained for each in twin.module.parameters()):
+    if (needs_values or network.form.value_fault) and (fault := network.form.why_no_values()):
+        raise SettingError(f"{name} {fault}")
+    for output in () if "margins" in outputs else outputs:
+        if difflib.get_close_matches(str(output).lower(), ["margins"], 1, _MISSPELLING_LIKENESS):
+            raise SettingError(
+                f'{name} has an output "{output}", which would not be trained as the margins: '
+                'call it "margins", or for a head of your own choose a name unlike that'
+            )
+
+
+def _check_gradients(network: Network, batch: Batch) -> None:
+    name, outputs = network.spec.name, network.forward(batch)
+    heads = {"logits": outputs["log_probs"]}
+    heads |= {head: outputs[head] for head in ("values", "margins") if head in outputs}
+    for head, output in heads.items():
+        if not output.isfinite().all():
+            raise SettingError(f"{name}'s {head} are not finite on its first positions")
+        is_constant = head != "logits" and bool((output == output[0]).all())
+        if not (output.requires_grad or is_constant):
+            raise SettingError(
+                f"{name}'s {head} have no gradient, so they would not learn: is one detached?"
+            )
+
+    total: Any = sum(
+        each.sum() for each in outputs.values() if getattr(each, "requires_grad", False)
+    )
+    leaves, registered = list(_leaves(total.grad_fn)), set(network.module.parameters())
+    for leaf in leaves:
+        if isinstance(leaf, torch.nn.Parameter) and leaf not in registered:
+            raise SettingError(
+                f"{name} uses a parameter of shape {tuple(leaf.shape)} that is not registered, "
+                "so it would not learn or be saved: hold layers in attributes or an "
+                "nn.ModuleList, not in a plain list"
+            )
+    with as_setting_error(f"{name} has no gradient"):
+        gradients = torch.autograd.grad(total, leaves, allow_unused=True)
+    if any(each is not None and each.is_sparse for each in gradients):
+        raise SettingError(f"{name} has sparse gradients: make its embeddings with sparse=False")
+
+
+def _check_copies(network: Network, batch: Batch) -> None:
+    name, twin = network.spec.name, network.copy()
+    trained = {each for each in network.module.parameters() if each.requires_grad}
+    if not trained.isdisjoint(twin.module.parameters()):
         raise SettingError(
             f"two copies of {name} share their layers: make those in its constructor"
         )
@@ -33,18 +89,6 @@ def check_trainable(network: Network) -> None:
 
     first, again = _first_row(network, batch), _first_row(network, batch)
     copied, alone = _first_row(twin, batch), _first_row(network, batch.take([0]))
-    outputs = network.forward(batch)
-    parts = {"logits": outputs["log_probs"]} | {
-        part: outputs[part] for part in ("values", "margins") if part in outputs
-    }
-    for part, output in parts.items():
-        if not output.isfinite().all():
-            raise SettingError(f"{name}'s {part} are not finite on its first positions")
-        is_constant = part != "logits" and bool((output == output[0]).all())
-        if not (output.requires_grad or is_constant):
-            raise SettingError(
-                f"{name}'s {part} have no gradient, so they would not learn: is one detached?"
-            )
     if not (_is_close(first, again) and _is_close(first, alone)):
         warnings.warn(
             f"{name}'s logits are random, or depend on the rest of the batch, even in "
@@ -57,27 +101,10 @@ def check_trainable(network: Network) -> None:
             "values in buffers, or draw them from the generator of torch, np.random or random"
         )
 
-    total: Any = sum(
-        each.sum() for each in outputs.values() if getattr(each, "requires_grad", False)
-    )
-    leaves = list(_leaves(total.grad_fn))
-    if stray := [
-        each for each in leaves if isinstance(each, torch.nn.Parameter) and id(each) not in trained
-    ]:
-        raise SettingError(
-            f"{name} uses a parameter of shape {tuple(stray[0].shape)} that is not registered, "
-            "so it would not learn or be saved: hold layers in attributes or an nn.ModuleList, "
-            "not in a plain list"
-        )
-    with as_setting_error(f"{name} has no gradient"):
-        gradients = torch.autograd.grad(total, leaves, allow_unused=True)
-    if any(each is not None and each.is_sparse for each in gradients):
-        raise SettingError(f"{name} has sparse gradients: make its embeddings with sparse=False")
-
 
 @torch.no_grad()
 def _first_row(network: Network, batch: Batch) -> Any:
-    return network.forward(batch)["log_probs"][0]
+    return network.forward(batch)["log_probs"][0].cpu()
 
 
 def _is_close(first: Tensor, second: Tensor) -> bool:

@@ -27,7 +27,7 @@ class Prediction(NamedTuple):
     move_of_line: Array
     """By line, in int16: its move, numbered in the order of their first lines; -1 if drawn."""
     wins: Array
-    """By seat: its probability of winning."""
+    """By seat: its probability of winning. They are NaN if the network gives no values."""
     margins: Array | None
     """By seat: its boxes still to come less the mean of the others', if the network has those."""
 
@@ -57,9 +57,11 @@ class Evaluator(Agent):
     def evaluate(self, batch: Batch) -> tuple[Array, Array]:
         """By game: each line's probability, and each seat's of winning, counted from the mover.
 
-        A finished game has no line, and its values are the shares of first place.
+        A finished game has no line, and its values are the shares of first place. A network that
+        gives no values is refused; `policy` works without them.
         """
         self.check(batch.size, batch.players)
+        self.check_values(batch.size, batch.players)
         seats = (batch.to_move[:, None] + np.arange(batch.players)) % batch.players
         probs = np.zeros((len(batch), batch.line_count))
         values = np.take_along_axis(batch.win_shares(), seats, 1)
@@ -71,7 +73,11 @@ class Evaluator(Agent):
 
     def policy(self, game: Game) -> dict[int, float]:
         """The probability that the network gives each undrawn line."""
-        probs = self.evaluate(Batch.of(game))[0][0].tolist()
+        self.check(game.size, game.players)
+        if game.over:
+            return {}
+        with self._lock:
+            probs = self.predict(Batch.of(game)).probs()[0].tolist()
         return {line: probs[line] for line in game.legal_moves()}
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:

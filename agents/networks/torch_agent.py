@@ -1,6 +1,8 @@
-"""A torch module as an Evaluator: what it is given, and how its outputs are read."""
+"""A torch module as an Evaluator."""
 
 import contextlib
+import itertools
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +13,8 @@ from torch import Tensor, nn
 from dab_agents.external.base import Forfeit
 from dab_agents.external.loading import as_setting_error, describe_error
 from dab_agents.networks.evaluator import BOX_UNIT, Evaluator, Prediction
+from dab_agents.networks.outputs import OutputError, OutputForm, find_form
+from dab_agents.networks.state_dicts import uncompiled
 from dab_env._internal.files import AnyPath
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch
@@ -18,63 +22,18 @@ from dab_env.errors import SettingError
 from dab_env.geometry import Size
 from dab_env.observations import Graphs, Observation, observation_shape
 
-_GAMES_AT_ONCE = 1024
 BATCH_STEP = 8
 """Torch compiles a convolution for each batch size that it meets, so sizes go up in these steps."""
-
-
-def observe(batch: Batch, observation: Observation, chain_features: bool, device: Any) -> Any:
-    """What a module's `forward` is given: a float32 tensor, or a `Graphs` of tensors."""
-    seen = batch.observe(observation, chain_features)
-    if isinstance(seen, Graphs):
-        return seen.map(lambda rows: torch.from_numpy(rows).to(device))
-    return torch.from_numpy(seen).to(device, torch.float32)
-
-
-def as_dict(outputs: Any) -> dict[str, Any]:
-    """A module's outputs by name, whether it gave a dict, a pair, or the logits alone."""
-    if isinstance(outputs, tuple | list):
-        return dict(zip(("logits", "values"), outputs, strict=False))
-    return dict(outputs) if isinstance(outputs, Mapping) else {"logits": outputs}
-
-
-def named_outputs(outputs: Any, observations: Any, batch: Batch) -> dict[str, Any]:
-    """`as_dict`, with the shapes checked. Raises a ValueError."""
-    named = as_dict(outputs)
-    by_seat = "(batch, players)", (len(batch), batch.players)
-    by_move: tuple[str, tuple[int, ...]] = "(batch, lines)", (len(batch), batch.line_count)
-    if isinstance(observations, Graphs):
-        by_move = "(moves,)", (len(observations.moves),)
-    if "logits" not in named:
-        raise ValueError(f'gave no "logits" among its outputs {list(named)}')
-    for name, (axes, shape) in {"logits": by_move, "values": by_seat, "margins": by_seat}.items():
-        if name in named and not isinstance(named[name], Tensor):
-            raise ValueError(f"gave {name} that are a {type(named[name]).__name__}, not a tensor")
-        if name in named and named[name].shape != shape:
-            found = tuple(named[name].shape)
-            raise ValueError(f"gave {name} of shape {found}: they must be {axes}, here {shape}")
-    return named
-
-
-@contextlib.contextmanager
-def evaluation_mode(module: nn.Module) -> Iterator[None]:
-    """The module may be in the middle of training, so it is left as it was found."""
-    training = [each for each in module.modules() if each.training]
-    try:
-        if training:
-            module.eval()
-        with torch.no_grad():
-            yield
-    finally:
-        for each in training:
-            each.training = True
+CPU = torch.device("cpu")
+_GAMES_AT_ONCE_ON_CPU, _GAMES_AT_ONCE_ON_DEVICE = 1024, 8192
 
 
 class TorchAgent(Evaluator):
     """Plays `module`, which returns logits, the pair of logits and values, or a dict with those.
 
     `observation` is by default the module's attribute of that name, or else `planes`. Drawn lines
-    are masked here. At `temperature` 0 it plays its top move, and at 1 it samples.
+    are masked here. At `temperature` 0 it plays its top move, and at 1 it samples. The module runs
+    on the device that it is on, and in one of torch's threads.
     """
 
     def __init__(
@@ -88,30 +47,40 @@ class TorchAgent(Evaluator):
         super().__init__(temperature, seed)
         if not isinstance(module, nn.Module):
             raise SettingError(f"TorchAgent takes a torch.nn.Module, not {module!r}")
-        self.module, self.name = module, type(module).__name__
+        self.module, self.name = module, type(uncompiled(module)).__name__
         self.observation = observation or default_observation(module)
         self.chain_features = chain_features
         observation_shape((1, 1), 2, self.observation, chain_features)  # checks both
+        self._layers = list(module.modules())
+        self.forms: dict[tuple[tuple[int, int], int], OutputForm] = {}
+        """How the outputs are read, by board and players, for the games that it has met."""
 
     def predict(self, batch: Batch) -> Prediction:
-        count, parts = len(batch), []
-        padding = -count % BATCH_STEP if count > BATCH_STEP and self.observation != "graph" else 0
-        games = np.arange(count + padding) % count
-        for start in range(0, len(games), _GAMES_AT_ONCE):
-            parts.append(self._predict(batch.take(games[start : start + _GAMES_AT_ONCE])))
+        device, count = device_of(self.module), len(batch)
+        at_once = _GAMES_AT_ONCE_ON_CPU if device == CPU else _GAMES_AT_ONCE_ON_DEVICE
+        if count <= at_once:
+            return self._predict(batch, device)
+        parts = np.split(np.arange(count), range(at_once, count, at_once))
+        predictions = [self._predict(batch.take(games), device) for games in parts]
         fields: list[Any] = [
-            None if rows[0] is None else np.concatenate(rows)[:count]
-            for rows in zip(*parts, strict=True)
+            None if rows[0] is None else np.concatenate(rows)
+            for rows in zip(*predictions, strict=True)
         ]
         return Prediction(*fields)
 
     def check_values(self, size: tuple[int, int], players: int) -> None:
-        seen = self._observe(batch := Batch(1, size, players))
-        with as_setting_error(f"cannot search with {self.name}"):
-            with self._lock, evaluation_mode(self.module):
-                outputs = self.module(seen)
-            if "values" not in named_outputs(outputs, seen, batch):
-                raise ValueError("it gives no values, which must be (batch, players)")
+        refusal = f"cannot search with {self.name}, or evaluate positions"
+        with self._lock, as_setting_error(refusal):
+            fault = self.output_form(size, players).why_no_values()
+        if fault:
+            raise SettingError(f"{refusal}: it {fault}")
+
+    def output_form(self, size: tuple[int, int], players: int) -> OutputForm:
+        """How the module's outputs are read in such a game. The first call tries the module."""
+        if (size, players) not in self.forms:
+            with self._playing():
+                self.forms[size, players] = find_form(self.module, self._observe, size, players)
+        return self.forms[size, players]
 
     def save(
         self,
@@ -129,34 +98,88 @@ class TorchAgent(Evaluator):
         return save_module(self, path, size, players, network_options or {})
 
     def _observe(self, batch: Batch) -> Any:
-        device = next((each.device for each in self.module.parameters()), "cpu")
-        return observe(batch, self.observation, self.chain_features, device)
+        seen = batch.observe(self.observation, self.chain_features)
+        return as_tensors(seen, device_of(self.module))
 
-    def _predict(self, batch: Batch) -> Prediction:
-        observations = self._observe(batch)
-        rows = getattr(observations, "move_of_line", None)
+    def _predict(self, batch: Batch, device: torch.device) -> Prediction:
+        count, is_graph = len(batch), self.observation == "graph"
+        padding = 0 if is_graph or count < BATCH_STEP else -count % BATCH_STEP
+        padded = batch.take(np.arange(count + padding) % count) if padding else batch
+        seen = padded.observe(self.observation, self.chain_features)
+        by_seat = len(padded), batch.players
+        by_move = (len(seen.moves),) if is_graph else (len(padded), batch.line_count)
         try:
-            with evaluation_mode(self.module):
-                outputs = self.module(observations)
+            form = self.output_form(batch.size, batch.players)
+            with self._playing():
+                heads = form.read(self.module(as_tensors(seen, device)))
+                wanted = {"logits": (heads["logits"], by_move)}
+                if "values" in heads:
+                    wanted["wins"] = heads["values"].softmax(1), by_seat
+                if "margins" in heads:
+                    wanted["margins"] = heads["margins"], by_seat
+                arrays = _fetch(wanted)
+        except OutputError as error:
+            raise Forfeit(self.name, str(error)) from None
         except Exception as error:
             raise Forfeit(self.name, f"crashed: {describe_error(error)}") from error
-        try:
-            named = named_outputs(_without_odd_values(outputs, batch), observations, batch)
-        except ValueError as error:
-            raise Forfeit(self.name, str(error)) from None
 
-        logits, legal = _array(named["logits"]), batch.masks().view(bool)
-        if rows is None:
-            moves = legal.cumsum(1) - 1
+        masks = batch.masks()
+        if is_graph:
+            rows = seen.move_of_line
+            logits = arrays["logits"][rows]
+            first_rows = rows[np.arange(count), masks.argmax(1), None]
+            moves = (rows - first_rows).clip(min=-1).astype(np.int16)
         else:
-            rows = rows.cpu().numpy()
-            logits, moves = logits[rows], rows - rows[range(len(batch)), legal.argmax(1), None]
-        values = named.get("values", torch.zeros(len(batch), batch.players))
-        margins = BOX_UNIT * _array(named["margins"]) if "margins" in named else None
-        if not np.isfinite(np.where(legal, logits, -np.inf).max(1)).all():
+            logits = arrays["logits"][:count]
+            moves = masks.cumsum(1, np.int16) * masks - 1
+        # A line may be ruled out with -inf, as long as one that can be drawn is left.
+        if not (np.isfinite(logits).all() or np.isfinite(_top_logits(logits, masks)).all()):
             raise Forfeit(self.name, "gave logits that are not finite")
-        moves = np.where(legal, moves, -1).astype(np.int16)
-        return Prediction(logits, moves, _array(values.float().softmax(1)), margins)
+        wins = arrays["wins"] if "wins" in arrays else np.full(by_seat, np.nan, np.float32)
+        margins = BOX_UNIT * arrays["margins"][:count] if "margins" in arrays else None
+        return Prediction(logits, moves, wins[:count], margins)
+
+    @contextlib.contextmanager
+    def _playing(self) -> Iterator[None]:
+        """Evaluation mode, no gradients and one thread. Everything is put back afterwards.
+
+        Torch's threads spin while they wait for each other, so on a busy machine several of them
+        are many times slower than one.
+        """
+        training, threads = [], torch.get_num_threads()
+        if any(layer.training for layer in self._layers):
+            training = [layer for layer in self.module.modules() if layer.training]
+        try:
+            if training:
+                self.module.eval()
+            if threads > 1:
+                torch.set_num_threads(1)
+            with torch.no_grad():
+                yield
+        finally:
+            if threads > 1:
+                torch.set_num_threads(threads)
+            for layer in training:
+                layer.training = True
+
+
+def as_tensors(seen: Any, device: torch.device) -> Any:
+    """Observations as a module's `forward` takes them: a float32 tensor, or `Graphs` of tensors."""
+    if isinstance(seen, Graphs):
+        return seen.map(lambda rows: to_device(rows, device))
+    return to_device(seen, device).float()
+
+
+def to_device(array: Array, device: torch.device) -> Tensor:
+    """The array as a tensor there, without waiting for the device. On the CPU they share memory."""
+    tensor = torch.from_numpy(array)
+    return tensor if device == CPU else tensor.to(device, non_blocking=True)
+
+
+def device_of(module: nn.Module) -> torch.device:
+    """Where the module's tensors are."""
+    tensors = itertools.chain(module.parameters(), module.buffers())
+    return next((each.device for each in tensors), CPU)
 
 
 def default_observation(network: object) -> Any:
@@ -165,12 +188,18 @@ def default_observation(network: object) -> Any:
     return named if isinstance(named, str) else "planes"
 
 
-def _without_odd_values(outputs: Any, batch: Batch) -> Any:
-    """A user's own algorithm may have another kind of critic, such as one scalar."""
-    is_pair = isinstance(outputs, tuple | list) and len(outputs) > 1
-    is_odd = is_pair and getattr(outputs[1], "shape", None) != (len(batch), batch.players)
-    return outputs[0] if is_odd else outputs
+def _fetch(wanted: Mapping[str, tuple[Tensor, tuple[int, ...]]]) -> dict[str, Array]:
+    """Each tensor as an array of its shape. They come in one piece, so a device waits once."""
+    flat = torch.cat([tensor.reshape(-1) for tensor, _ in wanted.values()]).cpu().numpy()
+    arrays, start = {}, 0
+    for name, (tensor, shape) in wanted.items():
+        if tensor.shape != shape:  # the kernels that read them check no bounds
+            raise OutputError(f"gave {name} of shape {tuple(tensor.shape)}, and not {shape}")
+        end = start + math.prod(shape)
+        arrays[name], start = flat[start:end].reshape(shape), end
+    return arrays
 
 
-def _array(tensor: Tensor) -> Array:
-    return np.ascontiguousarray(tensor.detach().float().cpu().numpy())
+def _top_logits(logits: Array, masks: Array) -> Array:
+    top: Array = np.where(masks, logits, -np.inf).max(1)
+    return top
