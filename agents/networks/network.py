@@ -74,7 +74,7 @@ class Network:
         # Any other is a fixed look-up table.
         buffers = {name: each.cpu() for name, each in module.named_buffers()}
         self._tables = {
-            name: each.tolist() for name, each in buffers.items() if len(each.unique()) > 1
+            name: each.tolist() for name, each in buffers.items() if len(torch.unique(each)) > 1
         }
         self._accelerator = Accelerator() if can_accelerate(module) else None
 
@@ -157,7 +157,7 @@ class Network:
         self._dtype = dtype
         if device == self.device:
             return
-        origin, self.device = self.device, device
+        origin, self.device = self.device, torch.empty(0, device=device).device  # with its index
         self.module.to(device)
         fault = (
             f"{self.spec.name} leaves a tensor on {origin} when it is moved to {device}. Hold "

@@ -22,8 +22,10 @@ THIRD_OUTPUT = "output 3"
 
 _TRIAL_POSITIONS = 11  # no board has this many lines, so swapped axes are noticed
 _LEAST_PROBABILITY = 1e-30
-_RESHAPING_STEPS = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice")
-_STEPS_WITH_ANOTHER_RANGE = ("Addmm", "Mm", "Convolution", "Relu", "Sigmoid")
+# The first letters of the names of autograd's steps.
+_RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice")
+_ARITHMETIC = ("AddBackward", "Sub", "Mul", "Div", "Neg", "Mean")
+_UNBOUNDED = ("Addmm", "Mm", "Convolution", "Relu")
 
 
 class OutputError(ValueError):
@@ -138,14 +140,20 @@ def _holds_probabilities(output: Tensor, positions: int) -> bool:
 
 
 def _is_from_minus_one_to_one(module: Callable[[Any], Any], observations: Any) -> bool:
-    """A new network's values are all small, so this also looks at the step that made them."""
+    """A new network's values are all small, so this also looks at the steps that made them."""
     with contextlib.suppress(RuntimeError), torch.enable_grad():  # some modules take no gradient
-        step = _by_name(module(observations))["values"].grad_fn
-        while step and step.name().startswith(_RESHAPING_STEPS):
-            step = step.next_functions[0][0]
-        if step and step.name().startswith(_STEPS_WITH_ANOTHER_RANGE):
+        last = _by_name(module(observations))["values"].grad_fn
+        is_never_negative = _step_before(last, _RESHAPING).startswith("Sigmoid")
+        if is_never_negative or _step_before(last, _RESHAPING + _ARITHMETIC).startswith(_UNBOUNDED):
             return False
     return not (_by_name(module(observations))["values"].abs() > 1).any()
+
+
+def _step_before(step: Any, skipped: tuple[str, ...]) -> str:
+    """The name of the last of autograd's steps that is not of those kinds."""
+    while step and step.name().startswith(skipped):
+        step = step.next_functions[0][0]
+    return str(step.name()) if step else ""
 
 
 def _log(probabilities: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from dab_agents.external.loading import load_object
+from dab_agents.networks.scripts import DEFINITION_ONLY, load_definition, target_in_script
 from dab_env._internal.files import AnyPath
 from dab_env.errors import SettingError
 from dab_env.observations import Observation
@@ -25,7 +26,7 @@ BUILT_IN = {
 }
 
 _unimportable: dict[str, Any] = {}
-"""Code that was passed in and cannot be imported, under names that hold in this process."""
+"""Code that was passed in and that this process cannot import, by the names that it was given."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +75,9 @@ def name_of(code: Code) -> str:
     named = getattr(code, "func", code)
     target = f"{named.__module__}:{getattr(named, '__qualname__', type(named).__name__)}"
     name, importable = f"py:{target}", None
-    if named.__module__ != "__main__":
+    if named.__module__ == "__main__":
+        name = f"py:{target_in_script(code) or target}"
+    else:
         with contextlib.suppress(AttributeError, ImportError):  # as for a lambda
             importable = _import(target)
     if importable is code:
@@ -98,7 +101,8 @@ def find_code(name: Code) -> Any:
             f"unknown network or loss {name!r}: give py:FILE.py:NAME, "
             "or one of the networks graph, mlp and resnet"
         )
-    return load_object(name.removeprefix("py:"))
+    load = load_definition if name.endswith(DEFINITION_ONLY) else load_object
+    return load(name.removeprefix("py:"))
 
 
 def needs_import(name: str) -> bool:

@@ -25,7 +25,7 @@ from dab_env.observations import Graphs, Observation, observation_shape
 BATCH_STEP = 8
 """Torch compiles a convolution for each batch size that it meets, so sizes go up in these steps."""
 CPU = torch.device("cpu")
-_GAMES_AT_ONCE_ON_CPU, _GAMES_AT_ONCE_ON_DEVICE = 1024, 8192
+_GAMES_AT_ONCE_ON_CPU, _GAMES_AT_ONCE_ON_DEVICE = 1024, 16_384
 
 
 class TorchAgent(Evaluator):
