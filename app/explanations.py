@@ -1,13 +1,13 @@
 """Sentences that say what a line does. Each claims only what is checked here."""
 
 import contextlib
-import time
 from typing import NamedTuple
 
 from dab_agents.solver import OutOfBudget, Solver
 from dab_env.game import Game
 
 LONG_CHAIN = 3
+_NODES_A_QUESTION = 300  # The Python around one call of the solver takes as long as these.
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -69,11 +69,11 @@ def reason(game: Game, line: int) -> str:
     return f"No safe line is left, and it gives away {boxes(gift)}."
 
 
-def proven_reason(game: Game, line: int, solver: Solver, deadline: float) -> str:
-    """`reason` for a best line, with why it is best if the solver can show that by `deadline`."""
+def proven_reason(game: Game, line: int, solver: Solver, nodes: int) -> str:
+    """`reason` for a best line, with why it is best if the solver can show that in `nodes`."""
     sentence, gift = reason(game, line), _boxes_given(game, line)
     with contextlib.suppress(OutOfBudget):
-        values = solver.line_values(game, seconds=max(0, deadline - time.monotonic()))
+        values = solver.line_values(game, nodes)
         worse = {other for other, value in values.items() if value < values[line]}
         if _can_take(game):
             crosses = {other for other in values if double_cross(game, other)}
@@ -85,7 +85,7 @@ def proven_reason(game: Game, line: int, solver: Solver, deadline: float) -> str
                 sentence = f"{sacrifice}, as every safe line ends worse."
                 best = max(values[other] for other in safe)
                 alternatives = [other for other in safe if values[other] == best]
-                if _changes_who_opens(game, line, alternatives, solver, deadline):
+                if _changes_who_opens(game, line, alternatives, solver, nodes):
                     which = "first" if sum(game.scores) < LONG_CHAIN else "next"
                     return f"{sacrifice} to change who opens the {which} long chain or loop."
             elif not gift and (losers := len(worse.intersection(safe))):
@@ -98,13 +98,14 @@ def proven_reason(game: Game, line: int, solver: Solver, deadline: float) -> str
 
 
 def _changes_who_opens(
-    game: Game, line: int, alternatives: list[int], solver: Solver, deadline: float
+    game: Game, line: int, alternatives: list[int], solver: Solver, nodes: int
 ) -> bool:
     """Whether the opponent opens the first long chain after `line`, and not after the others."""
     game, known = game.copy(), dict[tuple[bytes, int, int], bool]()
 
     def must_open(seat: int, move: int) -> bool:
         """Whether `seat` can be made to open first, when both draw only best lines after `move`."""
+        nonlocal nodes
         if not _can_take(game) and any(
             move in chain.lines and len(chain.boxes) >= LONG_CHAIN for chain in game.chains()
         ):
@@ -112,9 +113,10 @@ def _changes_who_opens(
         game.play(move)
         key = game.mask().tobytes(), game.to_move, seat
         if key not in known:
-            if (seconds := deadline - time.monotonic()) <= 0:
+            if nodes <= 0:
                 raise OutOfBudget
-            best = solver.solve(game, seconds=seconds).best_moves
+            _, best, spent = solver.solve(game, nodes=nodes)
+            nodes -= spent + _NODES_A_QUESTION
             forced = all if game.to_move == seat else any
             known[key] = bool(best) and forced(must_open(seat, reply) for reply in best)
         game.undo()

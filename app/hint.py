@@ -1,13 +1,13 @@
 """A suggestion for the player to move: exact where the solver reaches, otherwise an estimate."""
 
 import contextlib
-import time
 from dataclasses import dataclass
 
 from dab_agents.expert import Expert
 from dab_agents.solver import MAX_LINES_LEFT, OutOfBudget, Solver
 from dab_agents.solver.backwards import lead
 from dab_app.explanations import proven_reason, reason, simplest_line
+from dab_arena.analysis.review import NODES_A_SECOND
 from dab_arena.analysis.wording import chance_text
 from dab_env.errors import IllegalMoveError
 from dab_env.game import Game
@@ -38,7 +38,7 @@ def _exact_hint(game: Game, seconds: float) -> Hint | None:
             solver = Solver(table_mb=_TABLE_MB)
             solution = solver.solve(game, seconds=seconds)
             line, margin = simplest_line(game, solution.best_moves), lead(game) + solution.value
-            why = proven_reason(game, line, solver, time.monotonic() + seconds)
+            why = proven_reason(game, line, solver, int(seconds / 2 * NODES_A_SECOND))
             outcome = f"{'win' if margin > 0 else 'lose'} by {abs(margin)}" if margin else "draw"
             text = f"Try {game.line_name(line)}. {why} With perfect play you {outcome}."
             return Hint(line, True, text)

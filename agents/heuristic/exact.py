@@ -4,7 +4,7 @@ import numpy as np
 
 from dab_agents.agent import Agent
 from dab_agents.heuristic.perfect import Picker, order_lines, perfect_line
-from dab_agents.heuristic.simple import MEDIUM, NO_LINE, medium_line, simple_lines
+from dab_agents.heuristic.simple import NO_LINE, Medium, medium_line
 from dab_agents.solver.equilibria import MAX_EQUILIBRIUM_LINES, check_reach, equilibrium
 from dab_agents.solver.search import MAX_LINES_LEFT
 from dab_agents.solver.solver import Solver
@@ -12,7 +12,7 @@ from dab_agents.solver.table import new_table
 from dab_env._internal.jit import Array, kernel
 from dab_env._internal.seeds import derive_each
 from dab_env.batch import Batch, batch_records
-from dab_env.chains import Chains, find_chains
+from dab_env.chains import find_chains
 from dab_env.errors import whole_number
 from dab_env.geometry import Board, Size, line_count, parse_size
 from dab_env.rules import State
@@ -49,6 +49,7 @@ class Exact(Agent):
         self._horizon = _DEFAULT_LINES if lines is None else lines
         self._equilibrium_horizon = MAX_EQUILIBRIUM_LINES if lines is None else lines
         self._picker, self._table = Picker.new(), new_table(_QUICK_TABLE_MB)
+        self._medium = Medium(0)
         self._solver: Solver | None = None
 
     def check(self, size: Size, players: int) -> None:
@@ -60,7 +61,7 @@ class Exact(Agent):
         choose(batch, games, seeds, lines)
 
     def _choose_for_more(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
-        simple_lines(MEDIUM, *batch_records(batch), Chains.new(), games, seeds, lines)
+        lines[:] = self._medium.choose_batch(batch, games, seeds)
         is_ending = batch.lines_left[games] <= self._equilibrium_horizon
         best_so_far = equilibrium(batch, games[is_ending]).best_moves.cumsum(1, np.uint64)
         skipped = derive_each(seeds[is_ending], 0) % best_so_far[:, -1]

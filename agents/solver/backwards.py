@@ -1,10 +1,8 @@
 """Solves a game's positions from last to first, so that each reuses the table of the next."""
 
-import math
-import time
 from collections.abc import Iterator
 
-from dab_agents.solver.search import MAX_LINES_LEFT
+from dab_agents.solver.search import MAX_LINES_LEFT, NO_LIMIT
 from dab_agents.solver.solver import OutOfBudget, Solution, Solver
 from dab_env.game import Game
 
@@ -15,18 +13,20 @@ def lead(game: Game) -> int:
 
 
 def solve_backwards(
-    solver: Solver, game: Game, *, moves: bool, nodes: int | None = None, deadline: float = math.inf
+    solver: Solver, game: Game, *, moves: bool, nodes: int = NO_LIMIT, total_nodes: int = NO_LIMIT
 ) -> Iterator[tuple[Game, Solution]]:
     """Yields `game` and each earlier position, solved, until one takes more than `nodes`.
 
-    It also stops once `time.monotonic()` reaches `deadline`.
+    It also stops once they have taken `total_nodes` in all.
     """
     game = game.copy()
-    while game.lines_left <= MAX_LINES_LEFT and (seconds := deadline - time.monotonic()) > 0:
+    while game.lines_left <= MAX_LINES_LEFT and total_nodes > 0:
         try:
-            yield game.copy(), solver.solve(game, moves, nodes, seconds)
+            solution = solver.solve(game, moves, min(nodes, total_nodes))
         except OutOfBudget:
             return
+        total_nodes -= solution.nodes
+        yield game.copy(), solution
         if not game.moves:
             return
         game.undo()

@@ -17,12 +17,14 @@ from dab_app.commands.flags import (
     Number,
     Scores,
     Seat,
-    check_outputs,
+    check_files,
     parse_flags,
 )
 from dab_app.console.analysis_report import show_analysis
 from dab_app.console.screen import Screen
 from dab_arena.analysis import analyze
+from dab_arena.analysis.findings import FORMAT
+from dab_env._internal.file_kinds import ANIMATION, BOARD_PICTURE
 from dab_env._internal.files import write_atomically
 from dab_env._internal.progress import progress_bar
 from dab_env.errors import whole_number
@@ -50,9 +52,9 @@ class Flags:
     at: Number = None
     """Stop after this many moves, and look at that position."""
     seconds: float = 10.0
-    """The solver's time for the whole game; 0 leaves it out."""
+    """The solver's work for the whole game, which takes about this long; 0 leaves it out."""
     estimate_seconds: float = 5.0
-    """The time for estimating the moves that are not solved; 0 leaves it out."""
+    """The work for estimating the moves that are not solved; 0 leaves it out."""
     table_mb: int = 128
     """The size of the solver's table."""
     json: File = None
@@ -66,7 +68,7 @@ class Flags:
 def main(arguments: Sequence[str]) -> None:
     """Analyses the record that the command line names."""
     flags = parse_flags(Flags, "dab analyze", arguments)
-    check_outputs(record=flags.file, json=flags.json, svg=flags.svg, gif=flags.gif)
+    check_files(flags, json=FORMAT, svg=BOARD_PICTURE, gif=ANIMATION)
     with progress_bar("Analysing") as bar:
         given = given_settings(flags.size, flags.players, flags.to_move, flags.scores)
         record, read_as = read_with_format(flags.file, given, flags.game)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from dab_app.console.screen import Screen
-from dab_app.review import verdict
+from dab_app.verdict import CUT_SHORT, verdict
 from dab_arena.analysis import Analysis, Position
 from dab_arena.analysis.wording import (
     COLOURS,
@@ -75,10 +75,13 @@ def _show_lines(screen: Screen, game: Game, position: Position) -> None:
         screen.say(f"{mover}'s best lines are exact; the others were not solved in the time:")
         best = dict.fromkeys(exact.best_lines, exact.margin)
         _show_groups(screen, game, best, partial(margin_text, position.seat))
+    if position.equilibrium:
+        screen.say(f"{mover}'s share of first place in the equilibrium after each line:")
+        _show_groups(screen, game, position.equilibrium.line_shares, "{:.0%}".format)
     if estimate:
         screen.say(f"{mover}'s estimated chance to win after each line:")
         _show_groups(screen, game, estimate.line_chances, chance_text)
-    if not exact and not estimate:
+    if not (exact or estimate or position.equilibrium):
         screen.say("The values of the lines are not known.")
 
 
@@ -96,9 +99,11 @@ def _conclusions(analysis: Analysis) -> Iterator[str]:
     if margin is not None and not game.over:
         yield f"With best play from here, {outcome_text(0, margin, COLOURS)}."
     yield from (remark.text for remark in verdict(analysis, COLOURS))
-    solved = sum(move.exact is not None for move in analysis.reviews)
+    if analysis.cut_short:
+        yield f"{CUT_SHORT} More --estimate-seconds takes it further."
+    solved = sum(bool(move.exact or move.equilibrium) for move in analysis.reviews)
+    reached = f"the last {counted(solved, 'move')}" if solved else "no move"
     if game.players > 2:
-        yield "The solver is for two players, so nothing here is exact."
+        yield f"Only two players have perfect play. The equilibrium reached {reached}."
     elif solved < len(analysis.reviews) or margin is None:
-        reached = f"the last {counted(solved, 'move')}" if solved else "no move"
         yield f"The solver reached {reached}; more --seconds may take it further."

@@ -14,14 +14,15 @@ _LABEL_WIDTH = 16
 class ReviewScreen:
     """The review of a match as it stands now. `shown` is the index of the move on the screen."""
 
-    def __init__(self, match: Match, screen: Screen) -> None:
-        if not match.history:
+    def __init__(self, match: Match, screen: Screen, first_step: int) -> None:
+        """`first_step` is the index of the move at which a second try began."""
+        if len(match.history) <= first_step:
             raise SettingError("there is no move to review yet")
         self._match, self._screen = match, screen
         self._names = [match.name(seat) for seat in range(len(match.players))]
         screen.say("Reviewing the game...")
         people = [seat for seat, player in enumerate(match.players) if player.is_person]
-        self._review = review(match.game, self._names, _SECONDS, people)
+        self._review = review(match.game, self._names, _SECONDS, people, first_step)
         self.shown = 0
 
     def show_summary(self) -> None:
@@ -29,7 +30,7 @@ class ReviewScreen:
         self._screen.say("Each player's chance to win before each move:", style="bold")
         for first in range(0, len(self._review.steps), _MOVES_A_ROW):
             self._show_chart(first)
-        self._screen.say("= exact, with perfect play   ~ an estimate   ^ the key move")
+        self._screen.say("= exact   ~ an estimate   ^ the key move   ! the deciding move")
         self._screen.paragraph(self._review.verdict, style="bold")
         self.show_move(self._review.key_step or 0)
 
@@ -56,8 +57,9 @@ class ReviewScreen:
         for seat, name in enumerate(self._names):
             label = self._screen.seat(seat, f"{name[: _LABEL_WIDTH - 3]:<{_LABEL_WIDTH - 2}}")
             self._screen.say(label, "".join(self._bar(step, seat) for step in steps).rstrip())
+        special = {self._review.deciding_step: "!", self._review.key_step: "^"}
         marks = (
-            "^" if index == self._review.key_step else "=" if step.exact else "~"
+            special.get(index, "=" if step.exact else "~")
             for index, step in enumerate(steps, first)
         )
         numbers = (f"{index + 1:<10}" for index in range(first, first + len(steps), 10))

@@ -55,6 +55,7 @@ class ConsoleSession:
         self._autosave = autosave
         self._has_people = any(player.is_person for player in match.players)
         self._review: ReviewScreen | None = None
+        self._retried_from = 0
         self._first_prompt = "Type a line, or help. "
 
     def run(self) -> None:
@@ -139,13 +140,15 @@ class ConsoleSession:
     def _undo(self) -> None:
         game = self._match.game
         names = [game.line_name(move.line) for move in self._match.undo()]
+        self._retried_from = min(self._retried_from, len(self._match.history))
         self._screen.say(f"Took back {', '.join(names)}.")
         self._show_change()
 
     def _show_review(self, number: str) -> None:
         if number and not (number.isdecimal() and len(number) <= 3):
             raise SettingError("review takes the number of a move, as in `review 12`")
-        self._review = review = self._review or ReviewScreen(self._match, self._screen)
+        review = self._review or ReviewScreen(self._match, self._screen, self._retried_from)
+        self._review = review
         if number:
             review.show_move(int(number) - 1)
         else:
@@ -159,7 +162,8 @@ class ConsoleSession:
     def _retry(self) -> None:
         """The second try is a game of its own, so it is not saved over the first."""
         self._match = self._open_review().before_shown_move()
-        self._screen.say(f"Playing again from move {len(self._match.history) + 1}.")
+        self._retried_from = len(self._match.history)
+        self._screen.say(f"Playing again from move {self._retried_from + 1}.")
         if self._autosave:
             self._screen.say(f"{self._autosave} keeps the first game. Type save to keep this one.")
         self._saver, self._autosave = Saver(), None

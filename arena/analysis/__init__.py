@@ -1,6 +1,23 @@
 """What each move of a game was worth: exactly where the solver reaches, else by estimate."""
 
-from dab_arena.analysis.findings import Analysis, Estimated, Exact, MoveReview, PlayOuts, Position
+from dab_arena.analysis.findings import (
+    Analysis,
+    EquilibriumShares,
+    Estimated,
+    Exact,
+    MoveReview,
+    PlayOuts,
+    Position,
+)
 from dab_arena.analysis.review import analyze
 
-__all__ = ["Analysis", "Estimated", "Exact", "MoveReview", "PlayOuts", "Position", "analyze"]
+__all__ = [
+    "Analysis",
+    "EquilibriumShares",
+    "Estimated",
+    "Exact",
+    "MoveReview",
+    "PlayOuts",
+    "Position",
+    "analyze",
+]

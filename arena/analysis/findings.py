@@ -6,7 +6,7 @@ from typing import Any
 from dab_env.game import Game
 
 FORMAT = "dots-and-boxes analysis"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,17 @@ class Exact:
     best_lines: tuple[int, ...]
     line_margins: dict[int, int]
     """The margin after the line that was played; at the end of a record, after every line."""
+
+
+@dataclass(frozen=True)
+class EquilibriumShares:
+    """Shares of first place in a game of three or four, if all play the equilibrium from here."""
+
+    shares: list[float]
+    """By seat."""
+    best_lines: tuple[int, ...]
+    line_shares: dict[int, float]
+    """The mover's share after each line."""
 
 
 @dataclass(frozen=True)
@@ -37,26 +48,29 @@ class Estimated:
     win_chance: float
     best_line: int
     line_chances: dict[int, float]
-    """The chance to win after the line played and others; at the end of a record, every line."""
+    """The chance after each line that was weighed. The line played is always one of them."""
     play_outs: PlayOuts | None = None
     """The evidence that the move played mattered, if there is any."""
 
 
 @dataclass(frozen=True)
 class Position:
-    """A position in which `seat` is to move, with its exact value, an estimate, both or neither."""
+    """A position in which `seat` is to move, with whatever was found about it."""
 
     seat: int
-    exact: Exact | None
-    estimate: Estimated | None
+    exact: Exact | None = None
+    estimate: Estimated | None = None
+    equilibrium: EquilibriumShares | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MoveReview(Position):
     """A move of the game, numbered from 1, and the position in which it was made."""
 
     number: int
     line: int
+    is_untested: bool = False
+    """Whether the move looked doubtful, and the work ran out before play-outs had tested it."""
 
     @property
     def margin_after(self) -> int | None:
@@ -91,6 +105,18 @@ class Analysis:
     game: Game
     reviews: tuple[MoveReview, ...]
     position: Position | None
+    first_judged: int = 1
+    """The number of the first move that may be named as a mistake."""
+
+    @property
+    def judged(self) -> tuple[MoveReview, ...]:
+        """The moves that may be named as mistakes."""
+        return self.reviews[self.first_judged - 1 :]
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether the work ran out before every move was judged. A mistake may be missing."""
+        return any(move.is_untested or not (move.exact or move.estimate) for move in self.judged)
 
     def before(self, move: MoveReview) -> Game:
         """The position in which a move was made."""
@@ -118,7 +144,7 @@ class Analysis:
     @property
     def losing_move(self) -> MoveReview | None:
         """The loser's last move from a win or a draw into a loss, if that was solved."""
-        for review in reversed(self.reviews):
+        for review in reversed(self.judged):
             exact = review.exact if review.seat in self.losers else None
             if exact and exact.margin >= 0 > exact.line_margins[review.line]:
                 return review
@@ -132,7 +158,7 @@ class Analysis:
         worst = [
             max(own, key=lambda review: review.chance_thrown_away)
             for seat in self.losers
-            if (own := [review for review in self.reviews if review.seat == seat])
+            if (own := [review for review in self.judged if review.seat == seat])
         ]
         return [review for review in worst if review.chance_thrown_away]
 
@@ -168,6 +194,7 @@ class Analysis:
             "losing_move": None if losing_move is None else losing_move.number,
             "suspect_moves": [review.number for review in self.suspect_moves],
             "deciding_move": None if deciding_move is None else deciding_move.number,
+            "cut_short": self.cut_short,
             "reviews": [
                 asdict(review)
                 | {

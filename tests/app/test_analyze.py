@@ -34,7 +34,7 @@ def test_a_finished_game_names_the_losing_move_and_writes_its_files(analyze):
     assert "~" not in out
     document = json.loads(Path("out/a.json").read_text())
     assert document["moves"] == read_record(RECORD).game.moves
-    assert (document["version"], document["losing_move"], document["position"]) == (1, 16, None)
+    assert (document["version"], document["losing_move"], document["position"]) == (2, 16, None)
     assert document["reviews"][0]["exact"]["margin"] == -3
     assert document["reviews"][15]["boxes_thrown_away"] == 5
     assert ElementTree.parse("a.svg").getroot().tag.endswith("svg")
@@ -69,7 +69,8 @@ def test_estimates_are_marked(analyze):
     out = analyze("A1-B1 B1-C1", "--players 3 --size 2 --estimate-seconds 0.1")
     assert "1 Coral A1-B1 ~" in out
     assert "Green's estimated chance to win after each line" in out
-    assert "nothing here is exact" in out
+    assert "Green's share of first place in the equilibrium after each line" in out
+    assert "Only two players have perfect play" in out
 
 
 def test_without_a_budget_it_says_what_is_unknown(analyze):
@@ -90,7 +91,7 @@ def test_standard_input(monkeypatch, capsys):
         ("A1-B1\nA1-C1", "", "game.txt: line 2: move 2, 'A1-C1'"),
         ("A1-B1", "--size 0", "not a board"),
         ("A1-B1", "--at 2", "--at must be a whole number from 0 to 1"),
-        ("A1-B1", "--json ./game.txt", "would overwrite the record"),
+        ("A1-B1", "--json ./game.txt", "would overwrite an input"),
         ("A1-B1", "--svg a --gif a", "would overwrite --svg"),
         ("A1-B1", "--gif .", "is a folder"),
         ("A1-B1", "other.txt", "unexpected argument"),

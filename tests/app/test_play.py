@@ -135,6 +135,13 @@ def test_review_finds_the_losing_move_and_retry_keeps_the_first_game(play):
     assert read_record("game.txt").game.moves == game.moves[: losing.number - 1]
 
 
+def test_a_second_try_is_reviewed_only_from_where_it_began(play):
+    write_record("g", Game(2, moves=range(12)), ["human:Ann", "human:Bo"])
+    out = play("--load g", "review 11\nretry\nreview\nB2-B3\nreview 10\n")
+    assert "no move to review" in out
+    assert "before the practice game began" in " ".join(out.split())
+
+
 def test_learned_varies_its_opening(play):
     write_record("g", Game(5, moves=[0, 7, 40, 18, 51]))
     games = {play(f"human ppo --load g --seed {seed}") for seed in range(8)}

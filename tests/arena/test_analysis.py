@@ -1,16 +1,16 @@
 import functools
 import itertools
 import json
-import math
 import random
 from xml.etree import ElementTree
 
 import pytest
+from brute_force import line_shares
 from known_games import KINGMAKER_GAME
 
-from dab_agents import make_agent
+from dab_agents.solver import OutOfBudget
 from dab_arena.analysis import Analysis, Estimated, MoveReview, PlayOuts, analyze
-from dab_arena.analysis.play_outs import compare_lines
+from dab_arena.analysis.play_outs import Trials
 from dab_env import Game, SettingError
 
 AMPLE = 600
@@ -72,7 +72,7 @@ def test_every_figure_agrees_with_brute_force(seed):
 
 def test_a_long_game_is_solved_from_its_end_and_no_losing_move_is_made_up():
     game = random_game(12, 1)
-    analysis = analyze(game, seconds=1, estimate_seconds=0, table_mb=1)
+    analysis = analyze(game, seconds=0.2, estimate_seconds=0, table_mb=1)
     solved = [review.exact is not None for review in analysis.reviews]
     assert solved == sorted(solved)
     assert (solved[0], solved[-1]) == (False, True)
@@ -104,9 +104,8 @@ def test_lines_that_the_search_skips_are_estimated_too():
 def test_the_suspect_move_is_the_losers_greatest_fall_that_play_outs_show():
     def move(line, before, after, is_shown=True):
         found = PlayOuts(32, [after] * 2, [before] * 2, line % 2) if is_shown else None
-        return MoveReview(
-            line % 2, None, Estimated(before, 3, {line: after}, found), line + 1, line
-        )
+        estimate = Estimated(before, 3, {line: after}, found)
+        return MoveReview(line % 2, estimate=estimate, number=line + 1, line=line)
 
     def suspects(*reviews):
         analysis = Analysis(Game(1, moves=range(4)), reviews, None)
@@ -129,18 +128,30 @@ def test_a_gift_that_decides_between_the_others_is_found_and_is_no_mistake():
 
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_luck_in_play_outs_never_tells_mirror_images_apart(players):
-    game, agents = Game(3, players), [make_agent("medium"), make_agent("easy")]
-    corners = map(game.line, ["A1-B1", "C1-D1", "A4-B4", "C4-D4", "A1-A2", "D1-D2", "A3-A4"])
+    game, trials = Game(2, players), Trials(players, AMPLE)
+    corners = map(game.line, ["A1-B1", "B1-C1", "A3-B3", "A1-A2", "C2-C3"])
     for played, other in itertools.permutations(corners, 2):
-        assert compare_lines(game, played, other, agents, math.inf) is None
+        assert trials.compare(game, played, other) is None
 
 
-def test_a_mistake_must_show_before_the_deadline():
+def test_a_mistake_must_show_within_the_budget():
     game = Game((1, 3), moves=["A1-B1", "B1-C1", "A2-B2", "B2-C2", "C1-D1", "C2-D2", "A1-A2"])
-    take, decline, medium = game.line("B1-B2"), game.line("D1-D2"), make_agent("medium")
-    assert compare_lines(game, decline, take, [medium], math.inf).seat == game.to_move
-    assert compare_lines(game, take, decline, [medium], math.inf) is None
-    assert compare_lines(game, decline, take, [medium], deadline=0) is None
+    take, decline = game.line("B1-B2"), game.line("D1-D2")
+    assert Trials(2, AMPLE).compare(game, decline, take).seat == game.to_move
+    assert Trials(2, AMPLE).compare(game, take, decline) is None
+    with pytest.raises(OutOfBudget):
+        Trials(2, 0).compare(game, decline, take)
+
+
+@pytest.mark.parametrize("players", [3, 4])
+def test_the_equilibrium_of_each_position_agrees_with_brute_force(players):
+    analysis = exactly(random_game((1, 3), players, 8, players))
+    positions = [*map(analysis.before, analysis.reviews), analysis.game]
+    for game, view in list(zip(positions, [*analysis.reviews, analysis.position], strict=True))[2:]:
+        expected = {line: shares[0] for line, shares in line_shares(game).items()}
+        assert view.equilibrium.line_shares == pytest.approx(expected)
+        assert view.equilibrium.shares[view.seat] == pytest.approx(max(expected.values()))
+    assert json.loads(json.dumps(analysis.to_json()))["position"]["equilibrium"]["best_lines"]
 
 
 @pytest.mark.parametrize("seconds", [-1, float("nan"), float("inf")])
