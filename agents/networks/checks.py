@@ -63,7 +63,7 @@ def _check_gradients(network: Network, batch: Batch) -> None:
     total: Any = sum(
         each.sum() for each in outputs.values() if getattr(each, "requires_grad", False)
     )
-    leaves, registered = list(_leaves(total.grad_fn)), set(network.module.parameters())
+    leaves, registered = list(leaves_of(total)), set(network.module.parameters())
     for leaf in leaves:
         if isinstance(leaf, torch.nn.Parameter) and leaf not in registered:
             raise SettingError(
@@ -111,8 +111,11 @@ def _is_close(first: Tensor, second: Tensor) -> bool:
     return torch.allclose(first, second, rtol=1e-4, atol=1e-4)
 
 
-def _leaves(root: Any) -> Iterator[Tensor]:
-    """The tensors that autograd would give a gradient to."""
+def leaves_of(tensor: Tensor) -> Iterator[Tensor]:
+    """The tensors that autograd would give a gradient to, starting from this one."""
+    if not tensor.requires_grad:
+        return
+    root: Any = torch.autograd.graph.get_gradient_edge(tensor).node
     waiting, seen = [root], {root, None}
     while waiting:
         node = waiting.pop()

@@ -69,7 +69,7 @@ class Network:
             self.form = _form_of(self._agent, spec.name, size, players)  # fills lazy layers
         self.output_names = set(self.form.names)
         self.device = self._first_device = device_of(module)
-        self._dtype = torch.float32
+        self.dtype = torch.float32
         # A constant-filled buffer is taken to be a running statistic, such as a batch norm's.
         # Any other is a fixed look-up table.
         buffers = {name: each.cpu() for name, each in module.named_buffers()}
@@ -112,7 +112,7 @@ class Network:
     def copy(self) -> Self:
         """A new network from the same constructor, with its first weights, on the same device."""
         twin = self._made_for(self.size, self.players)
-        twin.move_to(self.device, self._dtype)
+        twin.move_to(self.device, self.dtype)
         return twin
 
     def replica(self, size: tuple[int, int], players: int) -> Self:
@@ -127,7 +127,7 @@ class Network:
         for made_for in dict.fromkeys([wanted, own]):
             with contextlib.suppress(SettingError):
                 replica = self._made_for(*made_for)
-                replica.move_to(self.device, self._dtype)
+                replica.move_to(self.device, self.dtype)
                 replica.share_weights(self)
                 replica._agent.forms.clear()  # the shared weights may not fit its tables
                 replica.form = _form_of(replica._agent, self.spec.name, *wanted)
@@ -154,7 +154,7 @@ class Network:
 
         Raises a SettingError if the module leaves a tensor behind. Make replicas afterwards.
         """
-        self._dtype = dtype
+        self.dtype = dtype
         if device == self.device:
             return
         origin, self.device = self.device, torch.empty(0, device=device).device  # with its index
@@ -169,7 +169,7 @@ class Network:
     @property
     def is_accelerated(self) -> bool:
         """Whether kernels stand in for the module in `forward`."""
-        return self._accelerator is not None and (self.device, self._dtype) == (CPU, torch.float32)
+        return self._accelerator is not None and (self.device, self.dtype) == (CPU, torch.float32)
 
     def evaluator(self, temperature: float = 0) -> Evaluator:
         """An Evaluator that follows changes to the weights. It computes in float32."""
@@ -196,10 +196,10 @@ class Network:
             return outputs | _log_probs_on_graphs(outputs["logits"], move_of_line)
         seen = batch.observe(self.spec.observation, self.spec.chain_features)
         precision: Any = contextlib.nullcontext()
-        if self._dtype != torch.float32:
-            precision = torch.autocast(self.device.type, self._dtype)
+        if self.dtype != torch.float32:
+            precision = torch.autocast(self.device.type, self.dtype)
         with precision:
-            given = self.module(as_tensors(seen, self.device))
+            given = self.module(as_tensors(seen, self.device, self.form.takes_channels_last))
         outputs = self.form.read(given)
         if self.spec.observation == "graph":
             return outputs | _log_probs_on_graphs(outputs["logits"], seen.move_of_line)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dab_env.batch import Batch
 from dab_env.observations import Graphs
@@ -43,6 +43,8 @@ class OutputForm:
     """Whether its value is one number from -1 to 1, for the mover of a two-player game."""
     value_fault: str | None
     """Why its values cannot be used, if it gives such values. It can still play."""
+    takes_channels_last: bool = False
+    """Whether it has convolutions and works on planes in that layout, which a CPU runs faster."""
 
     def read(self, outputs: Any) -> dict[str, Any]:
         """The outputs by name, with the heads in float32, and logits in place of probabilities."""
@@ -77,7 +79,7 @@ def trial_positions(size: tuple[int, int], players: int) -> Batch:
 
 
 def find_form(
-    module: Callable[[Any], Any],
+    module: nn.Module,
     observe: Callable[[Batch], Any],
     size: tuple[int, int],
     players: int,
@@ -91,10 +93,11 @@ def find_form(
         probabilities=forms[0].probabilities & forms[1].probabilities,
         has_single_value=forms[0].has_single_value and not fault,
         value_fault=fault,
+        takes_channels_last=_takes_channels_last(module, observe(many)),
     )
 
 
-def _form_on(module: Callable[[Any], Any], observations: Any, batch: Batch) -> OutputForm:
+def _form_on(module: nn.Module, observations: Any, batch: Batch) -> OutputForm:
     named = _by_name(module(observations))
     if "logits" not in named:
         raise OutputError(f'gave no "logits" among its outputs {list(named)}')
@@ -139,7 +142,7 @@ def _holds_probabilities(output: Tensor, positions: int) -> bool:
     return bool(output.min() >= 0) and np.isclose(total, [positions, 1], rtol=5e-3).any().item()
 
 
-def _is_from_minus_one_to_one(module: Callable[[Any], Any], observations: Any) -> bool:
+def _is_from_minus_one_to_one(module: nn.Module, observations: Any) -> bool:
     """A new network's values are all small, so this also looks at the steps that made them."""
     with contextlib.suppress(RuntimeError), torch.enable_grad():  # some modules take no gradient
         last = _by_name(module(observations))["values"].grad_fn
@@ -154,6 +157,18 @@ def _step_before(step: Any, skipped: tuple[str, ...]) -> str:
     while step and step.name().startswith(skipped):
         step = step.next_functions[0][0]
     return str(step.name()) if step else ""
+
+
+def _takes_channels_last(module: nn.Module, observations: Any) -> bool:
+    """`view` fails on that layout, so it must neither upset the module nor reach a user's loss."""
+    if not any(isinstance(layer, nn.Conv2d) for layer in module.modules()):
+        return False
+    try:
+        outputs = module(observations.clone(memory_format=torch.channels_last))
+    except (AttributeError, RuntimeError):
+        return False
+    tensors = filter(torch.is_tensor, _by_name(outputs).values())
+    return all(each.ndim < 3 or each.is_contiguous() for each in tensors)
 
 
 def _log(probabilities: Tensor) -> Tensor:

@@ -111,7 +111,7 @@ class TorchAgent(Evaluator):
         try:
             form = self.output_form(batch.size, batch.players)
             with self._playing():
-                heads = form.read(self.module(as_tensors(seen, device)))
+                heads = form.read(self.module(as_tensors(seen, device, form.takes_channels_last)))
                 wanted = {"logits": (heads["logits"], by_move)}
                 if "values" in heads:
                     wanted["wins"] = heads["values"].softmax(1), by_seat
@@ -163,11 +163,14 @@ class TorchAgent(Evaluator):
                 layer.training = True
 
 
-def as_tensors(seen: Any, device: torch.device) -> Any:
+def as_tensors(seen: Any, device: torch.device, channels_last: bool = False) -> Any:
     """Observations as a module's `forward` takes them: a float32 tensor, or `Graphs` of tensors."""
     if isinstance(seen, Graphs):
         return seen.map(lambda rows: to_device(rows, device))
-    return to_device(seen, device).float()
+    planes = to_device(seen, device)
+    if channels_last and device == CPU:
+        return planes.to(torch.float32, memory_format=torch.channels_last)
+    return planes.float()
 
 
 def to_device(array: Array, device: torch.device) -> Tensor:

@@ -122,6 +122,19 @@ def test_a_module_without_usable_values_plays_but_predicts_none(tmp_path, ending
             player.evaluate(batch_of())
 
 
+class Viewing(Plain):
+    def forward(self, observations):
+        hidden = self.body[3](self.body[:2](observations).view(len(observations), -1))
+        return self.ending(self.policy(hidden), self.value(hidden))
+
+
+def test_planes_come_channels_last_only_to_a_module_that_takes_them_so():
+    layouts, plain = [], seeded_module(Plain)
+    plain.register_forward_pre_hook(lambda _, given: layouts.append(given[0].is_contiguous()))
+    assert_evaluate_alike(TorchAgent(seeded_module(Viewing)), TorchAgent(plain))
+    assert not layouts[-1]
+
+
 class SoftmaxAlone(nn.Module):
     def __init__(self, observation_shape, lines, players):
         super().__init__()
