@@ -1,5 +1,6 @@
 """OpenSpiel's bots as agents, and agents as OpenSpiel's bots. Both number the lines alike."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -50,32 +51,41 @@ class OpenSpielAgent(Agent):
         states = [rules.new_initial_state()]
         for move in moves:
             states.append(states[-1].child(move))
-        movers = [state.current_player() for state in states[:-1]]
-        after_own_move = max(
-            (ply + 1 for ply, mover in enumerate(movers) if mover == seat), default=0
-        )
+        own_plies = [ply for ply in range(len(moves)) if states[ply].current_player() == seat]
+        known = own_plies[-1] + 1 if own_plies else 0
         bots = self._bots[game.size, seat]
-        bot, known = self._bot_at(states[after_own_move], seat, bots)
-        for ply in range(known, len(moves)):
-            bot.inform_action(states[ply], movers[ply], moves[ply])
+        bot = self._bot_at(states[: known + 1], seat, bots)
+        _inform(bot, states[known:])
         line: int = bot.step(states[-1])
         bots.append((bot, [*moves, line]))
         return line
 
-    def _bot_at(self, state: Any, seat: int, bots: list[tuple[Any, list[int]]]) -> tuple[Any, int]:
-        """The bot that played up to `state`, or a restarted one, and how many moves it knows."""
-        history = state.history()
+    def _bot_at(self, states: list[Any], seat: int, bots: list[tuple[Any, list[int]]]) -> Any:
+        """The bot that played through `states`, or a restarted one that has been told of them."""
+        history = states[-1].history()
         for index, (_, moves) in enumerate(bots):
             if moves == history:
-                return bots.pop(index)[0], len(history)
+                return bots.pop(index)[0]
         is_full = len(bots) >= _MOST_BOTS_A_SEAT
-        bot = bots.pop(0)[0] if is_full else self._make_bot(state.get_game(), seat)
+        bot = bots.pop(0)[0] if is_full else self._make_bot(states[0].get_game(), seat)
         is_compiled = type(bot).__module__ == "pyspiel"
-        if is_compiled or type(bot).restart_at is not pyspiel.Bot.restart_at:
-            bot.restart_at(state.clone())
-            return bot, len(history)
-        bot.restart()  # It lacks `restart_at`, so it is told the whole game.
-        return bot, 0
+        if not is_compiled and type(bot).restart_at is pyspiel.Bot.restart_at:
+            bot.restart()
+            _inform(bot, states)
+            return bot
+        # Many bots ignore the state that they restart at, since courses start on the empty board.
+        bot.restart_at(states[0].clone())
+        try:
+            _inform(bot, states)
+        except Exception:  # OpenSpiel lets a bot refuse to be informed of its own seat's lines.
+            bot.restart_at(states[-1].clone())
+        return bot
+
+
+def _inform(bot: Any, states: list[Any]) -> None:
+    """Tells a bot each line that leads from the first of `states` to the last."""
+    for before, after in itertools.pairwise(states):
+        bot.inform_action(before.clone(), before.current_player(), after.history()[-1])
 
 
 def as_bot(agent: Player, game: Any, player: int) -> Any:

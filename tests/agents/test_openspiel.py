@@ -54,6 +54,11 @@ class WithoutRestartAt(pyspiel.Bot):
         return self.moves[-1]
 
 
+class FromTheEmptyBoard(WithoutRestartAt):
+    def restart_at(self, state):
+        self.restart()
+
+
 def mcts(game, player):
     seed = random.getrandbits(31)
     return pyspiel.MCTSBot(
@@ -94,6 +99,13 @@ def test_hard_gets_the_same_scores_from_both_referees(referee, seat):
 def test_stateful_bots_follow_interleaved_games(settings, course):
     entrants = [make_agent(course), OpenSpielAgent(lambda *_: WithoutRestartAt()), "random"]
     assert not run_tournament(entrants, size=3, games=12, **settings).forfeits
+
+
+def test_a_bot_that_only_knows_the_empty_board_is_told_every_line():
+    agent = OpenSpielAgent(lambda *_: FromTheEmptyBoard())
+    for settings in ({}, {"opening": 7}, {"start": "swedish"}):
+        assert not run_tournament([agent, "random"], size=3, games=12, **settings).forfeits
+    assert not exam(agent, size=3, positions=40).forfeits
 
 
 def test_each_seat_of_each_game_has_one_bot_up_to_a_limit(monkeypatch):
