@@ -40,7 +40,9 @@ class Report:
 
     def __str__(self) -> str:
         text = io.StringIO()
-        _print(self.sections(), Console(file=text, width=_UNLIMITED_WIDTH, color_system=None))
+        # In Jupyter, Rich would otherwise display the tables and write nothing to the file.
+        console = Console(file=text, width=_UNLIMITED_WIDTH, color_system=None, force_jupyter=False)
+        _print(self.sections(), console)
         return text.getvalue().rstrip()
 
     def _repr_html_(self) -> str:
@@ -146,6 +148,12 @@ def saved_figure(path: AnyPath, width: float, height: float) -> Iterator[Any]:
         yield figure
         with atomic_file(path) as file:
             figure.savefig(file, format=kind)
+
+
+def game_caption(settings: Mapping[str, Any]) -> str:
+    """The board, the players and the reward of a result's `settings`, for a title."""
+    (rows, cols), reward = settings["size"], plot_label(settings["reward"])
+    return f"on {rows}×{cols}, {settings['players']} players, reward {reward}"
 
 
 def plot_label(name: str) -> str:
