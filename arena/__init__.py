@@ -10,14 +10,16 @@ from dab_arena.estimates import Estimate
 from dab_arena.exact.dataset import write_dataset
 from dab_arena.exact.exam import ExamResult, exam
 from dab_arena.exact.exploit import SeatExploitability, exploitability
+from dab_arena.tournaments.payoffs import Payoffs
 from dab_arena.tournaments.ratings import fit_ratings
 from dab_arena.tournaments.results import Results, Standing
-from dab_arena.tournaments.run import evaluate, run_tournament
+from dab_arena.tournaments.run import evaluate, payoffs, run_tournament
 
 __all__ = [
     "Comparison",
     "Estimate",
     "ExamResult",
+    "Payoffs",
     "Results",
     "SeatExploitability",
     "Standing",
@@ -26,6 +28,7 @@ __all__ = [
     "exam",
     "exploitability",
     "fit_ratings",
+    "payoffs",
     "run_tournament",
     "write_dataset",
 ]

@@ -68,6 +68,8 @@ class Flags:
     """Only the first agent meets each of the others, which fill the other seats."""
     panel: Agents = ()
     """Each agent meets each of these and no other, so up to 500 can be rated. Give it last."""
+    payoffs: Switch = False
+    """Play every seating of the agents --games times, and give each seat's share in each."""
     start: Start = None
     """Begin every game from swedish, icelandic, or a position's text."""
     reward: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="NAME")] = None
@@ -85,7 +87,7 @@ class Flags:
     csv: File = None
     """Write the standings as CSV."""
     plot: File = None
-    """Draw the ratings and the cross table, as .png, .svg or .pdf."""
+    """Draw the ratings and the cross table, or the payoffs, as .png, .svg or .pdf."""
     records: Folder = None
     """Write every game as a record that `dab analyze` reads."""
     journal: File = None

@@ -1,18 +1,20 @@
 """An agent that is asked about given positions, with a tournament's time limits and forfeits."""
 
 import contextlib
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
+from dab_agents.external.protocol import check_seconds
 from dab_agents.names import Player
-from dab_arena.tournaments.entrants import Roster, name_entrants
-from dab_arena.tournaments.plan import make_plan
+from dab_arena.tournaments.contestant import Conditions, Contestant
+from dab_arena.tournaments.entrants import name_entrants
 from dab_arena.tournaments.played import Forfeited
-from dab_arena.tournaments.referee import Referee
 from dab_arena.tournaments.workers import BatchSizer
 from dab_env._internal.jit import Array
+from dab_env._internal.progress import notebook_progress
 from dab_env.batch import MAX_GAMES, Batch
+from dab_env.errors import whole_number
+from dab_env.game import Game
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 """Called with the number of positions done, and the total if it is known."""
@@ -21,8 +23,8 @@ Progress: TypeAlias = Callable[[int, int | None], None]
 class Candidate:
     """Asks an agent about many positions, a few at a time if it is slow."""
 
-    def __init__(self, name: str, referee: Referee, on_asked: Callable[[], None]) -> None:
-        self.name, self._referee, self._on_asked = name, referee, on_asked
+    def __init__(self, name: str, contestant: Contestant, on_asked: Callable[[], None]) -> None:
+        self.name, self._contestant, self._on_asked = name, contestant, on_asked
         self.asked = 0
         self._sizer = BatchSizer(MAX_GAMES)
 
@@ -34,7 +36,7 @@ class Candidate:
             games = games[len(group) :]
             forfeits: list[Forfeited] = []
             with self._sizer.timing(len(group)):
-                lines = self._referee.lines(0, batch, group, seeds[group], forfeits)
+                lines = self._contestant.lines(batch, group, seeds[group], forfeits)
             self.asked += len(group)
             self._on_asked()
             yield group, lines, forfeits
@@ -42,25 +44,28 @@ class Candidate:
 
 @contextlib.contextmanager
 def load_candidates(
-    players: Sequence[Player],
+    agents: Sequence[Player],
     size: tuple[int, int],
     seed: int,
     seconds: float | None,
     progress: Progress | None,
     total: int | None = None,
     stop_at_forfeit: bool = False,
+    players: int = 2,
 ) -> Iterator[list[Candidate]]:
     """Loads and checks every agent. Those that were given by name are closed afterwards."""
+    seconds = None if seconds is None else check_seconds("seconds", seconds)
+    conditions = Conditions(
+        Game(size, players), whole_number("seed", seed, 0), seconds, stop_at_forfeit
+    )
     candidates: list[Candidate] = []
 
     def report_progress() -> None:
-        if progress:
-            progress(sum(candidate.asked for candidate in candidates), total)
+        report(sum(candidate.asked for candidate in candidates), total)
 
     with contextlib.ExitStack() as stack:
-        for name, player in name_entrants(players)[1].items():
-            plan = make_plan([name, name], size, 2, None, seed, None, False, False, False, seconds)
-            referee = Referee(plan, Roster(plan, {name: player}, stack), threading.Event())
-            referee.stops_at_forfeit = stop_at_forfeit
-            candidates.append(Candidate(name, referee, report_progress))
+        report = stack.enter_context(notebook_progress("Positions", progress))
+        for name, player in name_entrants(agents)[1].items():
+            contestant = Contestant(player, conditions, stack)
+            candidates.append(Candidate(name, contestant, report_progress))
         yield candidates

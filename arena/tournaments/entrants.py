@@ -1,20 +1,15 @@
 """The entrants' names, and the agents that each job plays with."""
 
 import contextlib
-import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
-from dab_agents.agent import Agent
-from dab_agents.external.base import ExternalAgent, Forfeit
 from dab_agents.external.engine import ProgramAgent
-from dab_agents.external.protocol import as_moves
-from dab_agents.external.subprocess_agent import SubprocessAgent
-from dab_agents.fingerprint import CHANGED, fingerprint
-from dab_agents.names import Player, build_agent, display_name, make_agent, parse_name, with_seconds
-from dab_agents.warm_up import warm_up
+from dab_agents.fingerprint import CHANGED
+from dab_agents.names import Player, display_name, make_agent, parse_name
+from dab_arena.tournaments.contestant import Conditions, Contestant
 from dab_arena.tournaments.plan import Lineup, Plan
 from dab_env.errors import SettingError
 
@@ -61,7 +56,7 @@ class Roster:
         self.fingerprints: dict[str, str | None] = {}
         self._players = [players[name] for name in plan.agents]
         self._teams: list[Team] = []
-        self._shared_objects_lock = threading.Lock()
+        self.conditions = Conditions(plan.first_position(), plan.seed, plan.seconds)
 
     def new_team(self) -> "Team":
         """One job's agents. Making the first team checks every entrant."""
@@ -76,43 +71,17 @@ class Roster:
     def cancel(self) -> None:
         """From any thread: stops waiting for the programs that were started here."""
         for team in self._teams:
-            for index, agent in team.agents.copy().items():
-                if isinstance(agent, ProgramAgent) and isinstance(self._players[index], str):
-                    agent.cancel()
+            for each in team.agents.copy().values():
+                if isinstance(each.agent, ProgramAgent) and each.is_named:
+                    each.agent.cancel()
 
-    def turn(self, index: int) -> contextlib.AbstractContextManager[object]:
-        """To be held while an agent thinks, so that jobs take turns with a shared object."""
-        is_named = isinstance(self._players[index], str)
-        return contextlib.nullcontext() if is_named else self._shared_objects_lock
-
-    def make(self, index: int, cleanup: contextlib.ExitStack) -> Agent:
-        """An agent that is checked and ready to be timed. `cleanup` closes one made from a name."""
-        plan, player = self.plan, self._players[index]
-        if isinstance(player, str):
-            agent = cleanup.enter_context(_named_agent(player, plan))
-        else:
-            agent = make_agent(player)
-        agent.check(plan.size, plan.players)
-        if isinstance(agent, ExternalAgent) and agent.needs_moves:
-            as_moves(plan.first_position())
-        with self.turn(index):
-            if isinstance(agent, SubprocessAgent):
-                found: str | None = agent.fingerprint
-            else:
-                found = fingerprint(agent, plan.size, plan.players)
-            if self.fingerprints.setdefault(plan.agents[index], found) != found:
-                warnings.warn(f"{plan.agents[index]} {CHANGED}", stacklevel=1)
-            if not isinstance(agent, ExternalAgent):
-                with contextlib.suppress(Forfeit):  # The referee rules on it, in a real game.
-                    warm_up(agent, plan.size, plan.players)
-        return agent
-
-
-def _named_agent(player: str, plan: Plan) -> Agent:
-    name = with_seconds(parse_name(player), plan.seconds)
-    if name.kind == "py":
-        return SubprocessAgent(plan.size, plan.players, seed=plan.seed, **name.arguments)
-    return build_agent(name, plan.seed)
+    def make(self, index: int, cleanup: contextlib.ExitStack) -> Contestant:
+        """Loads an agent, and warns if it has changed since it was last loaded."""
+        contestant = Contestant(self._players[index], self.conditions, cleanup)
+        name, found = self.plan.agents[index], contestant.fingerprint
+        if self.fingerprints.setdefault(name, found) != found:
+            warnings.warn(f"{name} {CHANGED}", stacklevel=1)
+        return contestant
 
 
 class Team:
@@ -122,7 +91,7 @@ class Team:
         self._roster, plan = roster, roster.plan
         self._always_loaded = [plan.agents.index(name) for name in plan.panel or plan.agents]
         self._cleanups: dict[int, contextlib.ExitStack] = defaultdict(contextlib.ExitStack)
-        self.agents: dict[int, Agent] = {}
+        self.agents: dict[int, Contestant] = {}
 
     def load(self, lineup: Lineup = ()) -> None:
         """Loads the agents of `lineup`, and closes those that are no longer needed."""

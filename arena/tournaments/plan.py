@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
@@ -24,13 +25,14 @@ from dab_env.rewards import Reward, RewardLike
 MAX_NAMES = 32
 MAX_NAMES_FACING_A_PANEL = 500
 MAX_LINEUPS = 2000
+MAX_SEATINGS = 4096
 MAX_GAMES = 100_000_000
 DEFAULT_GAMES = 200
 DEFAULT_SEQUENTIAL_GAMES = 10_000
 _LINES_FOR_EACH_OPENING_LINE = 12
 
 Lineup: TypeAlias = tuple[int, ...]
-"""The agents that play together, by their index in `Plan.agents`, in order. One may repeat."""
+"""The agents that play together, by their index in `Plan.agents`. One may repeat."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Plan:
     size: tuple[int, int]
     players: int
     games: int
-    """For each line-up: whole blocks, each of which has one game for every rotation of seats."""
+    """For each line-up, in whole blocks; or with `payoffs`, for each seating."""
     seed: int
     opening: int
     gauntlet: bool
@@ -51,6 +53,8 @@ class Plan:
     panel: tuple[str, ...]
     start: str | None
     reward: Reward
+    payoffs: bool
+    """Whether every seating is played. Each order of play is then a line-up of its own."""
     shares_openings: bool = True
     """Whether every line-up gets the same openings. False only in a journal of version 1."""
 
@@ -69,6 +73,9 @@ class Plan:
     @functools.cached_property
     def lineups(self) -> tuple[Lineup, ...]:
         """Who meets whom. An agent meets only itself if there is nobody else."""
+        if self.payoffs:
+            seatings = itertools.product(range(len(self.agents)), repeat=self.players)
+            return tuple(seating for seating in seatings if seating == min(rotations(seating)))
         entries = [self.agents.index(name) for name in self.names]
         groups: Iterable[Sequence[int]] = itertools.combinations(entries, self.players)
         if self.gauntlet or self.panel:
@@ -80,8 +87,8 @@ class Plan:
 
     @property
     def blocks(self) -> int:
-        """How many blocks each line-up plays."""
-        return self.games // self.players
+        """How many blocks each line-up plays. A block has a game for each rotation of seats."""
+        return self.games if self.payoffs else self.games // self.players
 
     def first_position(self) -> Game:
         """Where every game begins, before its opening."""
@@ -91,15 +98,25 @@ class Plan:
         """That many games in the first position."""
         return Batch.of(self.first_position()).take(np.zeros(games, np.int64))
 
-    def seating(self, lineup: int, first_block: int, blocks: int) -> Array:
-        """The agent in each seat of each game of some blocks.
+    def orders(self, lineup: int) -> Array:
+        """By order of play, rotation and seat: who sits there, as an index into the line-up.
 
         A block rotates one order of play through the seats. Successive blocks use the different
         orders in turn, since it matters who moves after whom.
         """
-        orders = _rotated_orders(self.lineups[lineup])
+        if self.payoffs:
+            return np.array([rotations(tuple(range(self.players)))])
+        return _rotated_orders(self.lineups[lineup])
+
+    def members(self, lineup: int, first_block: int, blocks: int) -> Array:
+        """By game and seat of some blocks: who sits there, as an index into the line-up."""
+        orders = self.orders(lineup)
         chosen: Array = orders[np.arange(first_block, first_block + blocks) % len(orders)]
         return chosen.reshape(-1, self.players)
+
+    def seating(self, lineup: int, first_block: int, blocks: int) -> Array:
+        """By game and seat of some blocks: the agent that sits there."""
+        return np.take(self.lineups[lineup], self.members(lineup, first_block, blocks))
 
     def open_blocks(self, lineup: int, first_block: int, blocks: int) -> tuple[Batch, Array]:
         """Some blocks' games after their openings, and a seed for each game and move number."""
@@ -118,13 +135,19 @@ class Plan:
         return batch, derive_each(game_seeds[:, None], np.arange(batch.line_count))
 
 
+def rotations(order: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """One order of play, with each of its members first in turn."""
+    return [order[turn:] + order[:turn] for turn in range(len(order))]
+
+
 @functools.lru_cache(MAX_LINEUPS)
 def _rotated_orders(lineup: Lineup) -> Array:
-    def rotations(order: Lineup) -> list[Lineup]:
-        return [order[turn:] + order[:turn] for turn in range(len(order))]
-
-    orders = {min(rotations(order)) for order in itertools.permutations(lineup)}
-    return np.array([rotations(order) for order in sorted(orders)])
+    members_by_order: dict[Lineup, tuple[int, ...]] = {}
+    for members in itertools.permutations(range(len(lineup))):
+        order = tuple(lineup[member] for member in members)
+        if order == min(rotations(order)):
+            members_by_order.setdefault(order, members)
+    return np.array([rotations(members) for _, members in sorted(members_by_order.items())])
 
 
 def make_plan(
@@ -141,6 +164,7 @@ def make_plan(
     panel: Sequence[str] = (),
     start: str | Game | None = None,
     reward: RewardLike = "win",
+    payoffs: bool = False,
 ) -> Plan:
     """Checks the settings, and fills in those that are None."""
     first = Game(size, players, start=start)
@@ -148,9 +172,13 @@ def make_plan(
         raise SettingError("start is a finished game: leave at least one line undrawn")
     named = [name for name in START_NAMES if str(start).strip().lower() == name]
     start, players = named[0] if named else first.start, first.players
-    _check_names(names, panel, players, gauntlet)
+    if payoffs:
+        _check_payoffs(names, players, bool(panel or gauntlet or sequential))
+    else:
+        _check_names(names, panel, players, gauntlet)
     if games is None:
         games = DEFAULT_SEQUENTIAL_GAMES if sequential else DEFAULT_GAMES
+    games = whole_number("games", games, 1, MAX_GAMES)
     if opening is None:
         # A position that the user gave is played as it is, with no random opening.
         opening = 0 if start and not named else first.lines_left // _LINES_FOR_EACH_OPENING_LINE
@@ -158,7 +186,7 @@ def make_plan(
         names=tuple(names),
         size=first.size,
         players=players,
-        games=-(-whole_number("games", games, 1, MAX_GAMES) // players) * players,
+        games=games if payoffs else math.ceil(games / players) * players,
         seed=whole_number("seed", seed, 0),
         opening=whole_number("opening", opening, 0, first.lines_left // 2),
         gauntlet=bool(gauntlet),
@@ -168,6 +196,7 @@ def make_plan(
         panel=tuple(panel),
         start=start,
         reward=load_reward(reward),
+        payoffs=bool(payoffs),
     )
     plan.reward.check(plan.size, players)
     if len(plan.lineups) > MAX_LINEUPS:
@@ -185,6 +214,19 @@ def make_plan(
             f"{plan.reward.name}: leave out {setting('mistakes')}"
         )
     return plan
+
+
+def _check_payoffs(names: Sequence[str], players: int, has_other_schedule: bool) -> None:
+    if has_other_schedule:
+        others = ", ".join(map(setting, ("gauntlet", "panel", "sequential")))
+        raise SettingError(f"a payoff table plays every seating in full: leave out {others}")
+    if not names or len(set(names)) < len(names):
+        raise SettingError("name each agent of a payoff table once: it takes every seat in turn")
+    if len(names) > MAX_NAMES or len(names) ** players > MAX_SEATINGS:
+        raise SettingError(
+            f"a payoff table takes at most {MAX_NAMES} agents and {MAX_SEATINGS:,} seatings, and "
+            f"{len(names)} agents make {len(names) ** players:,}: enter fewer"
+        )
 
 
 def _check_names(names: Sequence[str], panel: Sequence[str], players: int, gauntlet: bool) -> None:

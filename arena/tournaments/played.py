@@ -134,5 +134,6 @@ class RecordFolder:
             path.write_bytes(record)
 
     def _path(self, lineup: int, game: int) -> Path:
-        lineups, games = len(str(len(self._plan.lineups) - 1)), len(str(self._plan.games - 1))
-        return self._folder / f"lineup{lineup:0{lineups}}-game{game:0{games}}.txt"
+        lineup_digits = len(str(len(self._plan.lineups) - 1))
+        game_digits = len(str(self._plan.blocks * self._plan.players - 1))
+        return self._folder / f"lineup{lineup:0{lineup_digits}}-game{game:0{game_digits}}.txt"

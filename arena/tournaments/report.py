@@ -11,7 +11,14 @@ import numpy as np
 from rich.table import Table
 
 from dab_arena.estimates import Estimate
-from dab_arena.reports import Section, plain_text, plot_label, saved_figure, text_table
+from dab_arena.reports import (
+    Section,
+    game_caption,
+    plain_text,
+    plot_label,
+    saved_figure,
+    text_table,
+)
 from dab_env._internal.files import AnyPath
 
 if TYPE_CHECKING:
@@ -47,7 +54,11 @@ def sections(results: Results) -> Iterator[Section]:
         for first in range(0, len(columns), _CROSS_TABLE_COLUMNS):
             shown = columns[first : first + _CROSS_TABLE_COLUMNS]
             yield "Continued" if first else title, _cross_table(results, shown)
-    if 1 < len(results.lineups) <= _MOST_LINEUPS_SHOWN:
+    if players > 2:
+        yield "Each agent's worst table, with the rivals in order of play", _worst_tables(results)
+    if results.payoffs:
+        yield from results.payoffs.sections()
+    elif 1 < len(results.lineups) <= _MOST_LINEUPS_SHOWN:
         yield "By line-up", _lineups(results)
     if results.settings["mistakes"]:
         yield "Mistakes, among the moves that could be solved", _mistakes(results)
@@ -154,6 +165,16 @@ def _cross_table(results: Results, names: list[str]) -> Table:
     return text_table(["Agent", *(ranks[name] for name in names)], rows)
 
 
+def _worst_tables(results: Results) -> Table:
+    rows = [
+        [name, ", ".join(worst.rivals), f"{worst.games:,}", *_rate(worst.win_rate)]
+        for name, standing in results.standings.items()
+        if (worst := standing.worst_table)
+    ]
+    header = ["Agent", "Against", "Games", _measure(results.settings["reward"]), "95% interval"]
+    return text_table(header, rows, names=2)
+
+
 def _lineups(results: Results) -> Table:
     rows = []
     has_challengers = results.settings["gauntlet"] or results.settings["panel"]
@@ -206,13 +227,7 @@ def save_plot(results: Results, path: AnyPath) -> None:
         ratings, table = figure.subplots(1, 2, sharey=True, width_ratios=(5, 1 + width))
         _draw_ratings(ratings, results)
         _draw_cross_table(table, results)
-        figure.suptitle(f"{results.games:,} games {plot_caption(results.settings)}")
-
-
-def plot_caption(settings: Mapping[str, Any]) -> str:
-    """The board, the players and the reward, for a picture's title."""
-    (rows, cols), reward = settings["size"], plot_label(settings["reward"])
-    return f"on {rows}×{cols}, {settings['players']} players, reward {reward}"
+        figure.suptitle(f"{results.games:,} games {game_caption(results.settings)}")
 
 
 def _draw_ratings(axes: Any, results: Results) -> None:

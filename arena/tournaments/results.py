@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from dab_arena.estimates import Estimate
-from dab_arena.reports import Report, Section, as_html, json_header, write_json
+from dab_arena.reports import Report, Section, json_header, write_json
 from dab_arena.tournaments import report
+from dab_arena.tournaments.payoffs import Payoffs
 from dab_env._internal.file_kinds import STANDINGS
 from dab_env._internal.files import AnyPath, check_writable, write_atomically
 
@@ -50,25 +51,38 @@ class Mistakes:
 
 
 @dataclass(frozen=True)
-class Standing(Performance):
+class WorstTable:
+    """The rivals against which an agent did worst, over all its seats."""
+
+    rivals: list[str]
+    """In their order of play, from the one that moves next after the agent."""
+    games: int
+    win_rate: Estimate
+
+
+@dataclass(frozen=True)
+class Standing(Performance, Report):
     """One agent's whole tournament."""
 
     rating: Estimate
     reward: str
     """The name of the reward that scored the games."""
+    worst_table: WorstTable | None
+    """With three or four players."""
     seconds_per_move: float | None
     mistakes: dict[str, Mistakes] | None
     """By phase, if they were asked for."""
 
-    def _repr_html_(self) -> str:
-        return Standings({"": self})._repr_html_()
+    def sections(self) -> Iterable[Section]:
+        return Standings({"": self}).sections()
 
 
-class Standings(dict[str, Standing]):
-    """Standings by name, which Jupyter shows as a table."""
+class Standings(Report, dict[str, Standing]):
+    """Standings by name."""
 
-    def _repr_html_(self) -> str:
-        return as_html([("", report.standings_table(self))])
+    def sections(self) -> Iterable[Section]:
+        rewards = {standing.reward for standing in self.values()}
+        yield f"Reward: {', '.join(rewards)}", report.standings_table(self)
 
 
 @dataclass(frozen=True)
@@ -121,11 +135,15 @@ class Results(Report):
     """Games in which some seat forfeited."""
     fingerprints: dict[str, str | None]
     """By name, a digest of the agent's weights and files, or None if it has neither."""
+    payoffs: Payoffs | None
+    """The payoff table, if it was asked for."""
 
     def to_dict(self) -> dict[str, Any]:
         """What `save_json` writes."""
         content = asdict(self)
-        return json_header(FORMAT, VERSION) | content | {"standings": dict(content["standings"])}
+        content["standings"] = dict(content["standings"])
+        content["payoffs"] = self.payoffs and self.payoffs.to_dict()
+        return json_header(FORMAT, VERSION) | content
 
     def save_json(self, path: AnyPath) -> None:
         """Writes everything."""
@@ -143,8 +161,14 @@ class Results(Report):
         write_atomically(path, ("" if text.getvalue().isascii() else "\ufeff") + text.getvalue())
 
     def save_plot(self, path: AnyPath) -> None:
-        """Draws the ratings and the cross table, as PNG, SVG or PDF. Needs the `plot` extra."""
-        report.save_plot(self, path)
+        """Draws the payoff table, or without one the ratings and the cross table.
+
+        The file is PNG, SVG or PDF. It needs the `plot` extra.
+        """
+        if self.payoffs:
+            self.payoffs.save_plot(path)
+        else:
+            report.save_plot(self, path)
 
     def sections(self) -> Iterable[Section]:
         return report.sections(self)

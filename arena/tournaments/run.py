@@ -1,13 +1,15 @@
-"""The two calls that play a tournament."""
+"""The calls that play a tournament."""
 
 import contextlib
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 from dab_agents.names import Player, display_name
 from dab_arena.reports import plain_text
 from dab_arena.tournaments.entrants import Entrants, name_entrants
 from dab_arena.tournaments.journal import Journal, plan_for_journal
+from dab_arena.tournaments.payoffs import Payoffs
 from dab_arena.tournaments.plan import make_plan
 from dab_arena.tournaments.played import RecordFolder
 from dab_arena.tournaments.report import forfeit_lines
@@ -16,6 +18,7 @@ from dab_arena.tournaments.tally import Tally
 from dab_arena.tournaments.workers import WorkerPool
 from dab_env._internal.cores import MAX_THREADS
 from dab_env._internal.files import AnyPath
+from dab_env._internal.progress import notebook_progress
 from dab_env.errors import whole_number
 from dab_env.game import Game
 from dab_env.geometry import Size
@@ -41,6 +44,7 @@ def run_tournament(
     panel: Entrants = (),
     start: str | Game | None = None,
     reward: RewardLike = "win",
+    payoffs: bool = False,
 ) -> Results:
     """Plays a round robin, a gauntlet, or each agent against a panel, and returns the results.
 
@@ -60,12 +64,14 @@ def run_tournament(
         jobs: Threads. The results are the same for any number.
         journal: A file that takes the games as they finish. If it holds some, they are kept.
         records: A folder that takes a record of each game.
-        progress: Called with the games finished and the games in all.
+        progress: Called with the games finished and the games in all. Without it, a notebook
+            shows a bar.
         panel: Opponents, given as `agents` are. Each agent meets each of these, and no other.
         start: A set-up for every game: "swedish", "icelandic", a position's text or a game. A
             position has no opening by default.
         reward: How each game's point is divided: "win", "boxes", "rank", "teams", "misere", a
             `py:` name, or a function of the final scores. A `win_rate` is the mean share.
+        payoffs: Play every seating of the agents `games` times, and add the payoff table.
     """
     names, entered = name_entrants(agents)
     panel, entered = name_entrants(panel, entered)
@@ -83,18 +89,15 @@ def run_tournament(
         panel=panel,
         start=start,
         reward=reward,
+        payoffs=payoffs,
     )
     jobs = whole_number("jobs", jobs, 1, MAX_THREADS)
     if journal is not None:
         plan = plan_for_journal(journal, plan)
     folder = None if records is None else RecordFolder(records, plan)
-    tally = Tally(plan)
-
-    def report() -> None:
-        if progress:
-            progress(tally.games, plan.games * len(plan.lineups))
-
+    tally, total = Tally(plan), plan.blocks * plan.players * len(plan.lineups)
     with contextlib.ExitStack() as stack:
+        report = stack.enter_context(notebook_progress("Games", progress))
         workers = WorkerPool(plan, entered, jobs, stack)
         log = None
         if journal is not None:
@@ -106,7 +109,7 @@ def run_tournament(
                     folder.write(played)
         if folder:
             folder.check_unused([blocks * plan.players for blocks in tally.blocks])
-        report()
+        report(tally.games, total)
         finishing = workers.play(tally.blocks)
         while not tally.is_decided and (finished := next(finishing, None)):
             counted = tally.add(finished)
@@ -114,7 +117,7 @@ def run_tournament(
                 log.append(counted)
             if folder:
                 folder.write(counted)
-            report()
+            report(tally.games, total)
     return tally.results(workers.fingerprints)
 
 
@@ -148,6 +151,22 @@ def evaluate(
         start=start,
         reward=reward,
     )
-    if results.forfeits:
-        warnings.warn(str(plain_text(*forfeit_lines(results))), stacklevel=2)
+    _warn_of_forfeits(results)
     return results.standings[name]
+
+
+def payoffs(agents: Entrants, **settings: Any) -> Payoffs:
+    """Each seat's share for every seating of the agents, each of which may hold several seats.
+
+    The settings are those of `run_tournament`, and `games` counts those of each seating. It warns
+    if an agent forfeits a game.
+    """
+    results = run_tournament(agents, payoffs=True, **settings)
+    _warn_of_forfeits(results)
+    assert results.payoffs
+    return results.payoffs
+
+
+def _warn_of_forfeits(results: Results) -> None:
+    if results.forfeits:
+        warnings.warn(str(plain_text(*forfeit_lines(results))), stacklevel=3)

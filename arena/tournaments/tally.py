@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from dab_arena.estimates import Estimate, estimate_grouped_rate
 from dab_arena.tournaments.mistakes import COUNTS, PHASES
-from dab_arena.tournaments.plan import Lineup, Plan
+from dab_arena.tournaments.payoffs import payoff_table
+from dab_arena.tournaments.plan import Plan
 from dab_arena.tournaments.played import Played
 from dab_arena.tournaments.ratings import ANCHOR, ELO, WHOLE, ratings_from_wins
 from dab_arena.tournaments.results import (
@@ -21,13 +23,17 @@ from dab_arena.tournaments.results import (
     Standing,
     Standings,
     Verdict,
+    WorstTable,
 )
 from dab_arena.tournaments.sequential import SequentialTest
 from dab_env._internal.jit import Array
 
 FORFEITS_KEPT = 20
-_MOST_GROUPS = 1024
-"""Blocks are dealt into this many groups, which are independent since they share no opening."""
+_MOST_GROUPS = 1020
+"""Blocks are dealt into this many groups, which are independent since they share no opening.
+
+It is a multiple of every number of orders of play, so all the blocks of a group have one order.
+"""
 _SUMS = ("games", "wins", "shared", "forfeits", "unforfeited", "margin")
 
 
@@ -65,6 +71,8 @@ class Tally:
             (min(plan.blocks, _MOST_GROUPS), lineups, plan.players), np.int64
         )
         """By group of openings, line-up and member, in units of 1 / WHOLE."""
+        self._seat_wins = np.zeros((lineups, plan.players, plan.players), np.int64)
+        """By line-up, rotation and seat, in the same units."""
         self._half_points = np.zeros((agents, agents), np.int64)
         self._seconds, self._timed = np.zeros(agents), np.zeros(agents, np.int64)
         self._mistakes = np.zeros((agents, len(PHASES), len(COUNTS)), np.int64)
@@ -87,13 +95,16 @@ class Tally:
     def add(self, played: Played) -> Played:
         """Counts a line-up's next blocks, and returns them without any that follow a verdict."""
         wins = played.wins(self._plan.reward)
-        block_wins = _block_wins(played, wins, self._plan.lineups[played.lineup])
         if self._test:
-            played = played.head(self._test.add(block_wins[:, 0] / (WHOLE * played.players)))
+            own_wins = (wins * (played.seating == 0)).reshape(played.blocks, -1).sum(axis=1)
+            played = played.head(self._test.add(own_wins / (WHOLE * played.players)))
             wins = wins[: len(played.seating)]
         self.blocks[played.lineup] += played.blocks
-        groups = (played.first_block + np.arange(played.blocks)) % _MOST_GROUPS
-        np.add.at(self._group_wins[:, played.lineup], groups, block_wins[: played.blocks])
+        blocks = played.first_block + np.arange(len(wins)) // played.players
+        members = self._plan.members(played.lineup, played.first_block, played.blocks)
+        groups = blocks[:, None] % _MOST_GROUPS
+        np.add.at(self._group_wins[:, played.lineup], (groups, members), wins)
+        self._seat_wins[played.lineup] += wins.reshape(played.blocks, played.players, -1).sum(0)
         seats = np.arange(played.players)
         np.add.at(self._sums[played.lineup], (played.seating, seats), _sums(played, wins))
         scores = played.ranking_scores(self._plan.reward)
@@ -139,14 +150,17 @@ class Tally:
                 **vars(self._performance(agent, own)),
                 rating=ratings[names[agent]],
                 reward=plan.reward.name,
+                worst_table=self._worst_table(agent, own) if plan.players > 2 else None,
                 seconds_per_move=_ratio(self._seconds[agent], self._timed[agent]),
                 mistakes=_by_phase(self._mistakes[agent]) if plan.mistakes else None,
             )
+        settings = {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in plan.settings.items()
+        }
+        seat_shares = self._seat_wins / (WHOLE * plan.blocks)
         return Results(
-            settings={
-                key: list(value) if isinstance(value, tuple) else value
-                for key, value in plan.settings.items()
-            },
+            settings=settings,
             games=self.games,
             distinct_games=min(self._distinct.count, self.games),
             distinct_is_exact=self._distinct.is_exact,
@@ -165,6 +179,7 @@ class Tally:
             verdict=self._verdict(),
             forfeited_games=self._forfeited_games,
             fingerprints=fingerprints,
+            payoffs=payoff_table(plan, seat_shares, settings) if plan.payoffs else None,
         )
 
     def _performance(self, agent: int, lineups: Sequence[int]) -> Performance:
@@ -189,6 +204,27 @@ class Tally:
         wins = self._group_wins[:, lineups] / WHOLE
         games = wins.sum(axis=2) @ is_own.sum(axis=1)
         return estimate_grouped_rate(wins[:, is_own].sum(axis=1), games, len(lineups))
+
+    def _worst_table(self, agent: int, lineups: Sequence[int]) -> WorstTable:
+        """The rivals, in their order of play after the agent, that leave it the least."""
+        plan, groups = self._plan, np.arange(min(max(self.blocks), _MOST_GROUPS))
+        blocks = (max(self.blocks) - groups - 1) // _MOST_GROUPS + 1
+        wins = defaultdict[tuple[str, ...], Array](lambda: np.zeros(len(groups)))
+        games = defaultdict[tuple[str, ...], Array](lambda: np.zeros(len(groups)))
+        for lineup in lineups:
+            orders, entries = plan.orders(lineup), plan.lineups[lineup]
+            for number, order in enumerate(orders[: len(groups)]):
+                has_order = groups % len(orders) == number
+                for member, *others in order[np.take(entries, order[:, 0]) == agent]:
+                    rivals = tuple(plan.agents[entries[other]] for other in others)
+                    wins[rivals] += has_order * self._group_wins[groups, lineup, member] / WHOLE
+                    games[rivals] += has_order * blocks * plan.players
+        # Against copies of itself, any agent gets exactly an equal share.
+        tables = [rivals for rivals in wins if set(rivals) != {plan.agents[agent]}] or list(wins)
+        worst = min(tables, key=lambda rivals: wins[rivals].sum() / games[rivals].sum())
+        played = games[worst] > 0
+        win_rate = estimate_grouped_rate(wins[worst][played], games[worst][played], 1)
+        return WorstTable(list(worst), int(games[worst].sum()), win_rate)
 
     def _ratings(self, lineups: Sequence[tuple[str, ...]], anchor: str) -> dict[str, Estimate]:
         rows = self._group_wins[: max(self.blocks)]
@@ -219,15 +255,6 @@ class Tally:
             return None
         stronger = None if self._test.stronger is None else self._plan.agents[self._test.stronger]
         return Verdict(stronger, self._test.p_value)
-
-
-def _block_wins(played: Played, wins: Array, lineup: Lineup) -> Array:
-    """By block and member, the wins. A repeated agent has them all under its first entry."""
-    totals = np.zeros((played.blocks, len(lineup)), np.int64)
-    for agent in set(lineup):
-        own = (wins * (played.seating == agent)).reshape(played.blocks, -1)
-        totals[:, lineup.index(agent)] = own.sum(axis=1)
-    return totals
 
 
 def _sums(played: Played, wins: Array) -> Array:

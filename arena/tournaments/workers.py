@@ -6,7 +6,6 @@ Threads are enough: kernels release the GIL, and outside agents are processes al
 import contextlib
 import math
 import queue
-import threading
 import time
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -59,15 +58,15 @@ class WorkerPool:
         self._count = min(count, plan.blocks * len(plan.lineups))
         self._sizers = [BatchSizer(_MOST_GAMES_A_TASK // plan.players) for _ in plan.lineups]
         self._idle: queue.SimpleQueue[Referee] = queue.SimpleQueue()
-        roster, cancelled = Roster(plan, players, stack), threading.Event()
+        roster = Roster(plan, players, stack)
         for _ in range(self._count):
-            self._idle.put(Referee(plan, roster, cancelled))
+            self._idle.put(Referee(roster))
         self.fingerprints = {name: roster.fingerprints[name] for name in plan.agents}
         self._threads = ThreadPoolExecutor(self._count)
         stack.callback(self._threads.shutdown, cancel_futures=True)
         # After a normal end, a move that is under way may finish, so that its agent can close.
         stack.push(lambda failure, *_: roster.cancel() if failure else None)
-        stack.callback(cancelled.set)
+        stack.callback(roster.conditions.cancelled.set)
 
     def play(self, done: Sequence[int]) -> Generator[Played, None, None]:
         """Plays what is left, given how many blocks each line-up has done."""

@@ -11,7 +11,7 @@ import pytest
 from outsiders import FIRST_LINE_ENGINE, First, assert_all_gone, shell_engine, untimed, wait_until
 
 from dab_app.cli import main
-from dab_arena import Results, run_tournament
+from dab_arena import Results, payoffs, run_tournament
 from dab_env import SettingError
 from dab_env.rewards import Reward, misere
 
@@ -88,6 +88,16 @@ def test_a_panel_and_a_position_are_kept_in_the_journal(capsys):
     assert report.startswith("804 games") and start in report
     assert tournament("--resume kept") == 0
     assert capsys.readouterr().out == report
+
+
+def test_payoffs_are_printed_saved_and_resumed(tmp_path, capsys):
+    assert tournament("easy hard --payoffs --players 3 --size 2 --games 5 --journal kept") == 0
+    report = capsys.readouterr().out
+    table = payoffs(["easy", "hard"], players=3, size=2, games=5)
+    assert str(table) in report and "worst table" in report
+    assert tournament("--resume kept --json r.json") == 0
+    saved = json.loads((tmp_path / "r.json").read_text())["payoffs"]
+    assert saved["values"] == table.values.tolist() and saved["names"] == ["easy", "hard"]
 
 
 def test_resume_takes_the_journals_settings(capsys):

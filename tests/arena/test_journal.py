@@ -55,6 +55,13 @@ def test_a_journal_cut_at_any_point_resumes(tmp_path):
         assert play(journal) == expected
 
 
+def test_a_payoff_table_resumes(tmp_path):
+    settings = {"payoffs": True, "players": 3, "mistakes": False, "games": 4, "reward": "rank"}
+    with pytest.raises(KeyboardInterrupt):
+        play(tmp_path / "journal", progress=stop_after(40), jobs=2, **settings)
+    assert play(tmp_path / "journal", **settings) == play(**settings)
+
+
 def test_a_decided_test_plays_no_more(tmp_path):
     def decide():
         return run_tournament(["random", "easy"], sequential=True, journal=tmp_path / "journal")
