@@ -188,6 +188,15 @@ class DotsAndBoxesAEC(AECEnv):  # type: ignore[misc]
         return self._observer.write(states_of(self._game), _SEAT_ARRAYS[seat], out)
 
 
+class _InOrder(OrderEnforcingWrapper):  # type: ignore[misc]
+    def last(self, observe: bool = True) -> Any:
+        """Asks the environment itself, since each attribute that a wrapper passes on is slow."""
+        return self.env.last(observe) if self._has_reset else super().last(observe)
+
+    def __str__(self) -> str:
+        return str(self.env)
+
+
 class _ParallelView(turn_based_aec_to_parallel_wrapper):  # type: ignore[misc]
     agents: list[str]
 
@@ -216,7 +225,7 @@ raw_env = DotsAndBoxesAEC
 
 def env(*args: Any, **kwargs: Any) -> AECEnv:
     """`raw_env`, whose arguments it takes, with PettingZoo's check on the order of calls."""
-    return OrderEnforcingWrapper(raw_env(*args, **kwargs))
+    return _InOrder(raw_env(*args, **kwargs))
 
 
 def parallel_env(*args: Any, **kwargs: Any) -> ParallelEnv:

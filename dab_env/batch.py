@@ -5,7 +5,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dab_env._internal.jit import Array
+from dab_env._internal.jit import Array, DirectKernel
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
 from dab_env.game import Game, bytes_of
 from dab_env.geometry import Board, Size, board_of, check_players, line_count, parse_size
@@ -35,8 +35,7 @@ class Batch:
     @classmethod
     def of(cls, *games: Game) -> Self:
         """A batch of copies of `games`."""
-        if not 1 <= len(games) <= MAX_GAMES:
-            raise SettingError(f"a batch needs at least one game, and at most {MAX_GAMES:,}")
+        _check_count(len(games))
         for game in games[1:]:
             _check_alike(game, games[0])
         memory = bytearray().join(map(bytes_of, games))
@@ -52,7 +51,7 @@ class Batch:
     def take(self, games: ArrayLike) -> Self:
         """A new batch of copies of `games`, in that order. A game may be listed many times."""
         chosen = self.select(games)
-        whole_number("the number of games", len(chosen), 1, MAX_GAMES)
+        _check_count(len(chosen))
         # `take` copies whole records. Indexing would go field by field, which is far slower.
         return _wrap(type(self), self, self._states.take(chosen))
 
@@ -64,7 +63,7 @@ class Batch:
         chosen = np.asarray(games)
         if chosen.ndim == 1 and chosen.dtype.kind in "iu":
             numbers = np.ascontiguousarray(chosen, np.int64)
-            if _are_below(numbers, count):
+            if _are_below.call(numbers, count):
                 return numbers
         elif chosen.dtype == bool and chosen.shape == (count,):
             return chosen.nonzero()[0]
@@ -88,7 +87,7 @@ class Batch:
             raise SettingError(f"give one line number for each of the {len(chosen)} games")
         closed = output_array(out, chosen.shape, np.int8)
         lines = np.ascontiguousarray(lines, np.int64)
-        refused = draw_each(self._boards, self._states, chosen, lines, closed)
+        refused = draw_each.call(self._boards, self._states, chosen, lines, closed)
         if refused >= 0:
             line, game = lines[refused], chosen[refused]
             fault = "already drawn" if 0 <= line < self.line_count else "off the board"
@@ -178,7 +177,9 @@ class Batch:
     def _seats(self, seats: ArrayLike) -> Array:
         given = np.asarray(seats)
         is_list = given.shape in ((), (len(self),)) and given.dtype.kind in "iu"
-        if not (is_list and _are_below(numbers := given.astype(np.int64).ravel(), self.players)):
+        if not (
+            is_list and _are_below.call(numbers := given.astype(np.int64).ravel(), self.players)
+        ):
             raise SettingError(
                 f"seats must be one seat from 0 to {self.players - 1}, or one for each game"
             )
@@ -216,16 +217,23 @@ def _wrap(kind: type[AnyBatch], like: Batch | Game, states: Array) -> AnyBatch:
     return batch
 
 
+def _check_count(games: int) -> None:
+    if not 1 <= games <= MAX_GAMES:
+        raise SettingError(f"a batch needs at least one game, and at most {MAX_GAMES:,}")
+
+
 def _check_alike(game: Game, other: Batch | Game) -> None:
     if (game.rows, game.cols, game.players) != (other.rows, other.cols, other.players):
         raise SettingError("the games of a batch must share one size and player count")
 
 
+@DirectKernel
 def _are_below(numbers: Array, limit: int) -> bool:
-    """Whether every int64 is in `range(limit)`. On short arrays, `argmax` is quicker than `max`."""
-    return not len(numbers) or (
-        numbers[numbers.argmin()] >= 0 and numbers[numbers.argmax()] < limit
-    )
+    """Whether every int64 is in `range(limit)`. NumPy takes ten times as long on a short array."""
+    outside = 0
+    for number in numbers:
+        outside += (number < 0) | (number >= limit)
+    return outside == 0
 
 
 def output_array(out: Array | None, shape: tuple[int, ...], dtype: Any) -> Array:

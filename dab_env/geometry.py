@@ -107,8 +107,11 @@ def symmetries(size: Size) -> Array:
 
     A square has eight and any other rectangle four.
     """
-    rows, cols = parse_size(size)
+    return _symmetries(*parse_size(size)).copy()
 
+
+@functools.cache
+def _symmetries(rows: int, cols: int) -> Array:
     def image(line: int, flip_rows: bool, flip_cols: bool, transpose: bool) -> int:
         dots = []
         for row, col in line_dots(rows, cols, line):

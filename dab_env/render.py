@@ -2,7 +2,8 @@
 
 import functools
 import io
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from dab_env.errors import SettingError, number_between, whole_number
 from dab_env.game import Game, position_of
 from dab_env.geometry import Dot, line_between
 from dab_env.notation import dot_name
-from dab_env.scene import PAPER, Panel, Polygon, lay_out, position_svg
+from dab_env.scene import PAPER, Panel, Polygon, Shape, lay_out, position_svg
 from dab_env.seats import SEATS, Seat, status
 
 __all__ = ["SEATS", "Seat", "board_image", "board_svg", "board_text", "game_gif", "status_text"]
@@ -36,6 +37,8 @@ _ASCII = _Glyphs("+", "---", "|", "===", "#")
 _MARGIN = 4
 _OVERSAMPLING = 3
 """Pillow draws hard edges, so shapes are drawn larger and then shrunk."""
+_KEPT_MASKS = 4096
+"""The pictures of one board share their shapes. The largest board has about 3,000."""
 _LAST_FRAME_MILLISECONDS = 3000
 _PALETTE_SAMPLES = 8
 
@@ -45,30 +48,31 @@ def board_text(game: Game, ascii_only: bool = False) -> Text:
     glyphs = _ASCII if ascii_only else _UNICODE
     last_move, owners, undrawn = game.moves[-1:], game.owners, game.mask()
 
-    def line(first: Dot, second: Dot, glyph: str, last_glyph: str) -> Text:
+    def line(first: Dot, second: Dot, glyph: str, last_glyph: str) -> str | tuple[str, str]:
         number = line_between(game.rows, game.cols, first, second)
         if undrawn[number]:
-            return Text(" " * len(glyph))
-        return Text(last_glyph, "bold magenta") if number in last_move else Text(glyph)
+            return " " * len(glyph)
+        return (last_glyph, "bold magenta") if number in last_move else glyph
 
-    def box(row: int, col: int) -> Text:
+    def box(row: int, col: int) -> str | tuple[str, str]:
         owner = owners[row * game.cols + col]
         if owner is None:
-            return Text("   ")
-        return Text(f" {_symbol(owner, ascii_only)} ", f"bold #ffffff on {SEATS[owner].color}")
+            return "   "
+        return f" {_symbol(owner, ascii_only)} ", f"bold #ffffff on {SEATS[owner].color}"
 
     def dots_row(row: int) -> Text:
-        text = Text.assemble((f"{row + 1:>2}".ljust(_MARGIN), "dim"), glyphs.dot)
+        parts: list[str | tuple[str, str]] = [(f"{row + 1:>2}".ljust(_MARGIN), "dim"), glyphs.dot]
         for col in range(game.cols):
-            text += line((row, col), (row, col + 1), glyphs.across, glyphs.last_across) + glyphs.dot
-        return text
+            parts += line((row, col), (row, col + 1), glyphs.across, glyphs.last_across), glyphs.dot
+        return Text.assemble(*parts)
 
     def boxes_row(row: int) -> Text:
-        text = Text(" " * _MARGIN)
+        parts: list[str | tuple[str, str]] = [" " * _MARGIN]
         for col in range(game.cols + 1):
-            text += line((row, col), (row + 1, col), glyphs.down, glyphs.last_down)
+            parts.append(line((row, col), (row + 1, col), glyphs.down, glyphs.last_down))
             if col < game.cols:
-                text += box(row, col)
+                parts.append(box(row, col))
+        text = Text.assemble(*parts)
         text.rstrip()
         return text
 
@@ -111,18 +115,41 @@ def board_svg(game: Game, lines: LineProbs | None = None) -> str:
 def board_image(game: Game, lines: LineProbs | None = None) -> Image.Image:
     """The same picture as `board_svg` gives, in RGB."""
     width, height, shapes = lay_out(position_of(game), game.moves[-1:], _shading(game, lines))
-    image = Image.new("RGB", (width * _OVERSAMPLING, height * _OVERSAMPLING), PAPER)
+    image = Image.new("RGB", (width, height), PAPER)
     pen = ImageDraw.Draw(image)
     for shape in shapes:
-        if isinstance(shape, Panel):
-            left, top, right, bottom, radius = _enlarged(*shape[:5])
-            pen.rounded_rectangle((left, top, right - 1, bottom - 1), radius, shape.color)
-        elif isinstance(shape, Polygon):
-            pen.polygon([_enlarged(*corner) for corner in shape.corners], shape.color)
-        else:
-            x, y = _enlarged(*shape.centre)
-            pen.text((x, y), shape.text, shape.color, _font(shape.size), anchor="mm")
-    return image.reduce(_OVERSAMPLING)
+        corner, mask = _mask_of(shape)
+        pen.bitmap(corner, mask, shape.color)
+    return image
+
+
+@functools.lru_cache(_KEPT_MASKS)
+def _mask_of(shape: Shape) -> tuple[tuple[int, int], Image.Image]:
+    """The top left corner of the pixels that a shape touches, and how much of each it covers."""
+    points = _outline(shape)
+    xs, ys = zip(*points, strict=True)
+    left, top = math.floor(min(xs)), math.floor(min(ys))
+    mask = Image.new("L", _enlarged(math.ceil(max(xs)) - left, math.ceil(max(ys)) - top))
+    pen, points = ImageDraw.Draw(mask), [_enlarged(x - left, y - top) for x, y in points]
+    if isinstance(shape, Panel):
+        (x, y), (right, bottom) = points
+        pen.rounded_rectangle((x, y, right - 1, bottom - 1), *_enlarged(shape.radius), fill=255)
+    elif isinstance(shape, Polygon):
+        pen.polygon(points, fill=255)
+    else:
+        x, y = _enlarged(shape.centre[0] - left, shape.centre[1] - top)
+        pen.text((x, y), shape.text, 255, _font(shape.size), anchor="mm")
+    return (left, top), mask.reduce(_OVERSAMPLING)
+
+
+def _outline(shape: Shape) -> Sequence[tuple[float, ...]]:
+    """A polygon's corners, or two opposite corners of a rectangle that holds the shape."""
+    if isinstance(shape, Panel):
+        return (shape.left, shape.top), (shape.right, shape.bottom)
+    if isinstance(shape, Polygon):
+        return shape.corners
+    (x, y), half_width, half_height = shape.centre, len(shape.text) * shape.size / 2, shape.size / 2
+    return (x - half_width, y - half_height), (x + half_width, y + half_height)
 
 
 def _shading(game: Game, lines: LineProbs | None) -> dict[int, float]:

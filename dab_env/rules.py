@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.jit import Array, DirectKernel, inlined, kernel
 from dab_env._internal.structs import Struct, field
 from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, MAX_PLAYERS, Board
 
@@ -119,7 +119,7 @@ def _share_each(scores: Array, shares: Array) -> None:
             shares[game, seat] = win_share(scores[game], scores.shape[1], seat)
 
 
-@kernel
+@DirectKernel
 def draw_each(boards: Array, states: Array, games: Array, lines: Array, closed: Array) -> int:
     """Draws one line in each listed game and returns -1.
 

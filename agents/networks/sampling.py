@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.jit import Array, DirectKernel, inlined, kernel
 from dab_env._internal.seeds import below, uniform
 
 _TIE = 1e-5  # logits this close differ only by rounding, as those of symmetric moves do
@@ -56,7 +56,7 @@ def _gather_moves(logits: Array, move_of_line: Array, by_move: Array) -> int:
     return moves
 
 
-@kernel
+@DirectKernel
 def _pick_each(
     logits: Array, move_of_line: Array, temperature: float, seeds: Array, room: Array, lines: Array
 ) -> None:
@@ -91,7 +91,10 @@ def _share_each(
 def pick_lines(logits: Array, move_of_line: Array, temperature: float, seeds: Array) -> Array:
     """Picks a move in each row, and then one of that move's lines at random."""
     lines, room = np.empty(len(logits), np.int64), np.empty((2, logits.shape[1]), np.float32)
-    _pick_each(logits, move_of_line, float(temperature), seeds, room, lines)
+    logits = np.ascontiguousarray(logits, np.float32)
+    move_of_line = np.ascontiguousarray(move_of_line, np.int16)
+    seeds = np.ascontiguousarray(seeds, np.uint64)
+    _pick_each.call(logits, move_of_line, float(temperature), seeds, room, lines)
     return lines
 
 

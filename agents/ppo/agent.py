@@ -50,7 +50,8 @@ class PPOAgent(Evaluator):
         self._source = in_torch.Network.of(checkpoint, network or spec.name)
 
     def check(self, size: Size, players: int) -> None:
-        self._evaluator(parse_size(size), players)
+        if not isinstance(self._source, KernelEvaluator):  # The kernels play any game.
+            self._evaluator(parse_size(size), players)
 
     def check_values(self, size: tuple[int, int], players: int) -> None:
         self._evaluator(size, players).check_values(size, players)

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from dab_env._internal.jit import Array, inlined, kernel
+from dab_env._internal.jit import Array, DirectKernel, inlined, kernel
 from dab_env._internal.structs import Struct, field
 from dab_env.chain_graph import (
     LEADS_OUT,
@@ -25,7 +25,7 @@ from dab_env.chain_graph import (
     settle,
 )
 from dab_env.chains import LOOP, NO_CHAIN, Chains, is_inner_line
-from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, Board, board_of
+from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, Board, board_of, line_count
 from dab_env.observations.graph_features import (
     COSTLY_CAPTURE,
     DOUBLE_CROSS,
@@ -262,17 +262,16 @@ def encode(board: Board, state: State, encoder: Encoder, inputs: Inputs, positio
     inputs.move_starts[position + 1] = first + moves
 
 
-@kernel
-def _encode_each(board: Board, states: Array, encoders: Array, inputs: Inputs) -> None:
+@DirectKernel
+def _encode_each(boards: Array, states: Array, encoders: Array, inputs: Inputs) -> None:
     for position in range(len(states)):
-        encode(board, states[position], encoders[0], inputs, position)
+        encode(boards[0], states[position], encoders[0], inputs, position)
 
 
 def encode_states(size: tuple[int, int], states: Array) -> Inputs:
     """New Inputs that hold these states."""
-    board = board_of(*size)
-    inputs = new_inputs(len(states), board.boxes, board.lines)
-    _encode_each(board, states, Encoder.zeros(1), inputs)
+    inputs = new_inputs(len(states), size[0] * size[1], line_count(*size))
+    _encode_each.call(board_of(*size).base, np.ascontiguousarray(states), Encoder.zeros(1), inputs)
     return inputs
 
 
@@ -282,20 +281,25 @@ def move_rows(inputs: Inputs) -> Array:
     return np.where(inputs.move_of_line == NO_MOVE, NO_MOVE, rows)
 
 
+def _group_of_each_row(starts: Array) -> Array:
+    """`starts` has the first row of each group, and then the number of rows."""
+    return np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
+
+
 def observe_graphs(size: tuple[int, int], states: Array) -> Graphs[Array]:
     """The public form of `encode_states`."""
-    inputs, positions = encode_states(size, states), np.arange(len(states))
+    inputs = encode_states(size, states)
     nodes, moves = inputs.node_starts[-1], inputs.move_starts[-1]
-    links_per_bag = np.diff(inputs.link_starts[: LINK_KINDS * nodes + 1])
-    receivers, kinds = divmod(np.arange(LINK_KINDS * nodes).repeat(links_per_bag), LINK_KINDS)
-    edges = np.flatnonzero(kinds)  # the first kind links a node to itself
+    bags = _group_of_each_row(inputs.link_starts[: LINK_KINDS * nodes + 1])
+    receivers, kinds = divmod(bags, LINK_KINDS)
+    (edges,) = kinds.nonzero()  # the first kind links a node to itself
     return Graphs(
         nodes=inputs.nodes[:nodes],
-        node_batch=positions.repeat(np.diff(inputs.node_starts)),
-        edge_index=np.stack([inputs.links[edges], receivers[edges]]),
+        node_batch=_group_of_each_row(inputs.node_starts),
+        edge_index=np.array([inputs.links[edges], receivers[edges]]),
         edge_kind=kinds[edges] - 1,
         moves=inputs.moves[:moves],
-        move_batch=positions.repeat(np.diff(inputs.move_starts)),
+        move_batch=_group_of_each_row(inputs.move_starts),
         move_ends=inputs.move_ends[:moves],
         positions=inputs.positions[: len(states)],
         move_of_line=move_rows(inputs),

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from dab_env._internal.jit import Array, int64, kernel
-from dab_env.geometry import MAX_PLAYERS, Board, board_of
+from dab_env._internal.jit import Array, DirectKernel, int64
+from dab_env.geometry import MAX_PLAYERS, board_of
 from dab_env.observations.graph import NO_MOVE, Encoder, Inputs, encode, new_inputs
 from dab_env.observations.planes import FROM_MOVER, Observer
 from dab_env.observations.symmetry import line_cells
@@ -57,15 +57,15 @@ def observe(size: tuple[int, int], states: Array) -> Array:
     observer.write(states, FROM_MOVER, binary)
     out = np.zeros((count, *shape(size, players)), np.float32)
     out[:, : binary.shape[1]] = binary
-    board, planes = board_of(*size), out.reshape(count, out.shape[1], -1)[:, binary.shape[1] :]
-    memory = Encoder.zeros(1), new_inputs(1, board.boxes, board.lines)
-    _add_planes(board, states, *memory, *_layout(size, players), planes)
+    planes = out.reshape(count, out.shape[1], -1)
+    memory = Encoder.zeros(1), new_inputs(1)
+    _add_planes.call(board_of(*size).base, states, *memory, *_layout(size, players), planes)
     return out
 
 
-@kernel
+@DirectKernel
 def _add_planes(
-    board: Board,
+    boards: Array,
     states: Array,
     encoders: Array,
     inputs: Inputs,
@@ -74,18 +74,22 @@ def _add_planes(
     position_columns: Array,
     out: Array,
 ) -> None:
-    encoder, first_of_position = encoders[0], len(move_columns)
-    first_of_node = first_of_position + len(position_columns)
+    """Fills the last planes of `out`: those of moves, then of the position, then of nodes."""
+    board, encoder = boards[0], encoders[0]
+    first_of_node = out.shape[1] - len(_NODE_COLUMNS)
+    first_of_position = first_of_node - len(position_columns)
+    first_of_move = first_of_position - len(move_columns)
     for game in range(len(out)):
         encode(board, states[game], encoder, inputs, int64(0))
         for line in range(board.lines):
             move = inputs.move_of_line[0, line]
             if move != NO_MOVE:
                 for plane, column in enumerate(move_columns):
-                    out[game, plane, cells[line]] = inputs.moves[move, column]
+                    out[game, first_of_move + plane, cells[line]] = inputs.moves[move, column]
         for plane, column in enumerate(position_columns):
+            value = inputs.positions[0, column]
             for cell in range(out.shape[2]):
-                out[game, first_of_position + plane, cell] = inputs.positions[0, column]
+                out[game, first_of_position + plane, cell] = value
         for box in range(board.boxes):
             if encoder.graph.degree[box]:
                 cell = cells[board.box_lines[box, 2]] + 1  # right of the box's left side

@@ -3,16 +3,19 @@
 import numpy as np
 
 from dab_env._internal.jit import Array
-from dab_env.geometry import Size, board_of, check_players, line_dots, parse_size, symmetries
+from dab_env.geometry import Size, board_of, check_players, parse_size, symmetries
 from dab_env.observations.planes import Form, Observer
 
 
 def line_cells(size: Size) -> tuple[Array, Array]:
     """Each line's row and column in a plane, so that `plane[..., rows, cols]` is by line."""
     rows, cols = parse_size(size)
-    dots = [line_dots(rows, cols, line) for line in range(board_of(rows, cols).lines)]
-    cells = np.sum(dots, axis=1)  # dots are at even places, so a line is at the sum of its two
-    return cells[:, 0].copy(), cells[:, 1].copy()
+    # Dots are at even places. Horizontal lines lie between them in even rows, verticals in odd.
+    across, down = np.indices((rows + 1, cols)), np.indices((rows, cols + 1))
+    return (
+        np.concatenate([2 * across[0], 2 * down[0] + 1], axis=None),
+        np.concatenate([2 * across[1] + 1, 2 * down[1]], axis=None),
+    )
 
 
 def box_symmetries(size: Size) -> Array:

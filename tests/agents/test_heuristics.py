@@ -69,6 +69,15 @@ def test_a_finished_game_is_refused(name):
         make_agent(name).choose(Game(1, moves=range(4)))
 
 
+@pytest.mark.parametrize("name", ["random", "medium", "hard", "ppo:temperature=1"])
+def test_choose_plays_as_a_batch_of_one_does(name):
+    game, alone, batched = Game(3), make_agent(name, 1), make_agent(name, 1)
+    while not game.over:
+        line = alone.choose(game)
+        assert type(line) is int and [line] == batched.choose_batch(Batch.of(game)).tolist()
+        game.play(line)
+
+
 def test_medium_takes_then_plays_safe_then_gives_the_least():
     medium = make_agent("medium", seed=0)
     for seed in range(4):

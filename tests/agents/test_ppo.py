@@ -73,6 +73,17 @@ def test_the_kernels_give_the_modules_outputs_and_gradients(size, players):
             np.testing.assert_allclose(prediction.wins, wins, atol=1e-3)
 
 
+@pytest.mark.parametrize("players", [2, 4])
+def test_one_position_gets_exactly_the_outputs_that_it_gets_in_a_batch(players):
+    agent = make_agent("ppo", 1)
+    moves = play_out([agent] * players, Game(4, players)).moves
+    batch = Batch.of(*(Game(4, players, moves[:drawn]) for drawn in range(len(moves))))
+    together = agent.predict(batch)
+    for game in range(len(batch)):
+        for alone, rows in zip(agent.predict(batch.take([game])), together, strict=True):
+            assert np.array_equal(alone[0], rows[game])
+
+
 def test_the_policy_covers_every_undrawn_line_and_ignores_symmetry(tmp_path):
     agent = PPOAgent(path=saved(tmp_path, weights(scale=2)))
     for seed in range(6):

@@ -260,6 +260,21 @@ def test_the_parallel_view_takes_the_action_of_the_seat_to_move():
     assert env.agents == []
 
 
+def test_the_parallel_view_ends_on_a_forfeit_and_keeps_what_it_handed_out():
+    env = started(dab_env.parallel_env, 2, start=[0])
+    observations, rewards, terminations, truncations, infos = env.step({"player_1": 0})
+    assert rewards == {"player_0": 1, "player_1": -1}
+    assert list(terminations.values()) == [True, True] and not any(truncations.values())
+    assert infos["player_1"]["illegal_move"] and list(observations) == list(rewards)
+    assert env.agents == [] and env.step({}) == ({},) * 5
+    assert list(env.reset()[0]) == env.agents == env.possible_agents
+
+
+def test_last_needs_a_reset():
+    with pytest.raises(AttributeError, match="before reset"):
+        dab_env.env().last()
+
+
 def test_each_render_mode_shows_the_position(capsys):
     text = started(size=1, start=[0], render_mode="ansi").render()
     assert "•═══•" in text

@@ -102,6 +102,19 @@ def test_bad_arguments_never_reach_a_kernel(call):
     assert histories(batch) == [[], []]
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64, np.int16, ">i8"])
+def test_numbers_may_come_in_any_integer_array(dtype):
+    def strided(*numbers):
+        return np.array(numbers, dtype).repeat(2)[::2]
+
+    batch, expected = Batch(3, 2), Batch(3, 2)
+    expected.step([7, 5], [2, 0])
+    batch.step(strided(7, 5), strided(2, 0))
+    assert histories(batch.take(strided(2, 1, 0))) == [[7], [], [5]]
+    seen = batch.observe(seats=strided(1, 1, 0))
+    assert np.array_equal(seen, expected.observe(seats=[1, 1, 0]))
+
+
 def test_the_views_cannot_be_written():
     batch = Batch(2, 2)
     for view in (batch.to_move, batch.lines_left, batch.scores, batch.moves):

@@ -104,6 +104,7 @@ def test_a_symmetry_gives_the_same_game(game):
 
 @pytest.mark.parametrize(("size", "count"), [(1, 8), (5, 8), (12, 8), ((2, 3), 4), ((1, 12), 4)])
 def test_the_symmetries_are_a_group_with_the_identity_first(size, count):
+    symmetries(size)[:] = 0
     maps = symmetries(size)
     assert maps[0].tolist() == Game(size).legal_moves()
     members = set(map(tuple, maps))
@@ -124,6 +125,16 @@ def test_a_copy_goes_on_alone_and_identically(duplicate):
     assert facts(game) == before
     assert facts(twin) == facts(Game((3, 4), 3, order))
     assert [twin.undo() for _ in order] == order[::-1]
+
+
+def test_a_copy_of_a_subclass_is_initialised():
+    class Noted(Game):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.notes = []
+
+    twin = Noted(2, 3, [4]).copy()
+    assert (type(twin), twin.notes, twin.moves) == (Noted, [], [4])
 
 
 def test_repr_makes_the_same_game():

@@ -21,11 +21,12 @@ class KernelEvaluator(Evaluator):
 
     def predict(self, batch: Batch) -> Prediction:
         weights = self._weights or shipped_weights(batch.size, batch.players)
-        by_line, by_seat = (len(batch), batch.line_count), (len(batch), batch.players)
+        boards, states = batch_arrays(batch)
+        by_line, by_seat = (len(states), batch.line_count), (len(states), batch.players)
         logits, move_of_line = np.empty(by_line, np.float32), np.empty(by_line, np.int16)
         wins, margins = np.empty(by_seat, np.float32), np.empty(by_seat, np.float32)
         memory = self._workspaces.of(weights)
-        _predict.call(*batch_arrays(batch), weights, memory, logits, move_of_line, wins, margins)
+        _predict.call(boards, states, weights, memory, logits, move_of_line, wins, margins)
         return Prediction(logits, move_of_line, wins, margins)
 
 

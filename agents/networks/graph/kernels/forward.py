@@ -98,6 +98,26 @@ class Workspaces(dict[int, Workspace]):
 
 
 @kernel
+def _multiply_positions(out: Array, left: Array, right: Array, count: int, steps: int) -> None:
+    """`multiply` for a row a position, with the same result and a quicker way for one position.
+
+    One position waits mostly for the weights. So they are read in order, and only where needed.
+    """
+    if count > 1:
+        multiply(out, left, right, count, steps)
+        return
+    row = out[0]
+    if not steps & ADD:
+        clear(row)
+    for place in range(len(right)):
+        if left[0, place] != 0:
+            add_scaled(row, right[place], left[0, place])
+    if steps & RELU:
+        for col in range(len(row)):
+            row[col] = 0 if row[col] < 0 else row[col]
+
+
+@kernel
 def _spread(out: Array, per_position: Array, starts: Array, count: int) -> None:
     for position in range(count):
         for row in range(starts[position], starts[position + 1]):
@@ -114,7 +134,8 @@ def _round(weights: Weights, inputs: Inputs, work: Activations, count: int, dept
             bag, received = LINK_KINDS * node + kind, messages[node][kind * width :]
             for link in range(inputs.link_starts[bag], inputs.link_starts[bag + 1]):
                 add(received, work.nodes[inputs.links[link]])
-    multiply(work.context, work.positions, weights.node_context[depth], count, SET)
+    if nodes:  # An ending has no junction left.
+        _multiply_positions(work.context, work.positions, weights.node_context[depth], count, SET)
     _spread(hidden, work.context, inputs.node_starts, count)
     multiply(hidden, messages, weights.node_mix[depth], nodes, ADD | RELU)
     multiply(work.nodes, hidden, weights.node_out[depth], nodes, ADD)
@@ -126,15 +147,15 @@ def _round(weights: Weights, inputs: Inputs, work: Activations, count: int, dept
         clear(pool)
         for node in range(inputs.node_starts[position], inputs.node_starts[position + 1]):
             add_scaled(pool, work.nodes[node], np.float32(POOLING))
-    multiply(hidden, pooled, weights.position_mix[depth], count, RELU)
-    multiply(work.positions, hidden, weights.position_out[depth], count, ADD)
+    _multiply_positions(hidden, pooled, weights.position_mix[depth], count, RELU)
+    _multiply_positions(work.positions, hidden, weights.position_out[depth], count, ADD)
 
 
 @kernel
 def _policy_head(weights: Weights, inputs: Inputs, work: Activations, count: int) -> None:
     moves = inputs.move_starts[count]
     multiply(work.ends, work.nodes, weights.move_ends, inputs.node_starts[count], SET)
-    multiply(work.context, work.positions, weights.move_context, count, SET)
+    _multiply_positions(work.context, work.positions, weights.move_context, count, SET)
     _spread(work.move_hidden, work.context, inputs.move_starts, count)
     for move in range(moves):
         for node in inputs.move_ends[move]:
@@ -172,7 +193,7 @@ def _value_head(
         clear(pool)
         for move in range(inputs.move_starts[position], inputs.move_starts[position + 1]):
             add_scaled(pool, work.moves[move], work.probs[move])
-    multiply(hidden, pooled, weights.value_mix, count, RELU)
+    _multiply_positions(hidden, pooled, weights.value_mix, count, RELU)
     for seat in range(players):
         for col in (seat, MAX_PLAYERS + seat):
             _project(work.outputs[:, col], hidden, weights.value, col, count)
@@ -187,7 +208,7 @@ def _value_head(
 def forward(weights: Weights, inputs: Inputs, work: Activations, count: int, players: int) -> None:
     """Fills `work.logits`, `work.probs` and `work.values` for the first `count` positions."""
     multiply(work.nodes, inputs.nodes, weights.node_in, inputs.node_starts[count], SET)
-    multiply(work.positions, inputs.positions, weights.position_in, count, SET)
+    _multiply_positions(work.positions, inputs.positions, weights.position_in, count, SET)
     for depth in range(len(weights.node_mix)):
         _round(weights, inputs, work, count, depth)
     _policy_head(weights, inputs, work, count)
