@@ -57,7 +57,8 @@ class Agent:
     def choose(self, game: Game) -> int:
         """The line to draw. The game is left unchanged."""
         batch, seeds = Batch.of(game), draw_seeds(self._rng, 1)
-        if getattr(self.choose_batch, "__func__", None) is not Agent.choose_batch:
+        is_overridden = getattr(self.choose_batch, "__func__", None) is not Agent.choose_batch
+        if is_overridden:
             return game.line(batched_call(self.choose_batch)(batch, seeds)[0])
         if game.over:
             raise IllegalMoveError(_GAME_OVER)
@@ -138,8 +139,6 @@ def playing_method(player: object) -> str | None:
 
 def batched_call(choose_batch: Callable[..., Any]) -> Callable[[Batch, Array], Any]:
     """Wraps a user's `choose_batch`, so that it gets `games` and `seeds` only if it takes them."""
-    if getattr(choose_batch, "__func__", None) is Agent.choose_batch:
-        return lambda batch, seeds: choose_batch(batch, None, seeds)
     parameters = parameters_of(choose_batch)
     kinds = {each.kind for each in parameters.values()}
     takes_any = inspect.Parameter.VAR_KEYWORD in kinds

@@ -15,7 +15,7 @@ from dab_env.errors import SettingError, number_between, whole_number
 from dab_env.game import Game, position_of
 from dab_env.geometry import Dot, line_between
 from dab_env.notation import dot_name
-from dab_env.scene import PAPER, Panel, Polygon, Shape, lay_out, position_svg
+from dab_env.scene import PAPER, Panel, Point, Polygon, Shape, lay_out, position_svg
 from dab_env.seats import SEATS, Seat, status
 
 __all__ = ["SEATS", "Seat", "board_image", "board_svg", "board_text", "game_gif", "status_text"]
@@ -126,23 +126,27 @@ def board_image(game: Game, lines: LineProbs | None = None) -> Image.Image:
 @functools.lru_cache(_KEPT_MASKS)
 def _mask_of(shape: Shape) -> tuple[tuple[int, int], Image.Image]:
     """The top left corner of the pixels that a shape touches, and how much of each it covers."""
-    points = _outline(shape)
-    xs, ys = zip(*points, strict=True)
+    outline = _outline(shape)
+    xs, ys = zip(*outline, strict=True)
     left, top = math.floor(min(xs)), math.floor(min(ys))
-    mask = Image.new("L", _enlarged(math.ceil(max(xs)) - left, math.ceil(max(ys)) - top))
-    pen, points = ImageDraw.Draw(mask), [_enlarged(x - left, y - top) for x, y in points]
+
+    def in_mask(x: float, y: float) -> tuple[int, int]:
+        return round((x - left) * _OVERSAMPLING), round((y - top) * _OVERSAMPLING)
+
+    mask = Image.new("L", in_mask(math.ceil(max(xs)), math.ceil(max(ys))))
+    pen, points = ImageDraw.Draw(mask), [in_mask(*point) for point in outline]
     if isinstance(shape, Panel):
-        (x, y), (right, bottom) = points
-        pen.rounded_rectangle((x, y, right - 1, bottom - 1), *_enlarged(shape.radius), fill=255)
+        corner, (right, bottom) = points
+        radius = round(shape.radius * _OVERSAMPLING)
+        pen.rounded_rectangle((corner, (right - 1, bottom - 1)), radius, fill=255)
     elif isinstance(shape, Polygon):
         pen.polygon(points, fill=255)
     else:
-        x, y = _enlarged(shape.centre[0] - left, shape.centre[1] - top)
-        pen.text((x, y), shape.text, 255, _font(shape.size), anchor="mm")
+        pen.text(in_mask(*shape.centre), shape.text, 255, _font(shape.size), anchor="mm")
     return (left, top), mask.reduce(_OVERSAMPLING)
 
 
-def _outline(shape: Shape) -> Sequence[tuple[float, ...]]:
+def _outline(shape: Shape) -> Sequence[Point]:
     """A polygon's corners, or two opposite corners of a rectangle that holds the shape."""
     if isinstance(shape, Panel):
         return (shape.left, shape.top), (shape.right, shape.bottom)
@@ -199,10 +203,6 @@ def _shared_palette(samples: list[Image.Image]) -> Image.Image:
     for place, sample in enumerate(samples):
         sheet.paste(sample, (place * width, 0))
     return sheet.quantize(255, Image.Quantize.MAXCOVERAGE)
-
-
-def _enlarged(*lengths: float) -> tuple[int, ...]:
-    return tuple(round(length * _OVERSAMPLING) for length in lengths)
 
 
 @functools.cache

@@ -109,15 +109,6 @@ def _simple_lines(
         lines[place] = simple_line(level, boards[0], states[games[place]], seeds[place])
 
 
-@kernel
-def simple_lines(
-    level: int, board: Board, states: Array, _: Chains, games: Array, seeds: Array, lines: Array
-) -> None:
-    """Writes the level's line for each listed game into `lines`."""
-    for place in range(len(games)):
-        lines[place] = simple_line(level, board, states[games[place]], seeds[place])
-
-
 class _Simple(Agent):
     level: int
 
