@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import tyro
 from rich.text import Text
@@ -133,38 +133,35 @@ def _flag_types(flags: Any, prefix: str = "") -> dict[str, Any]:
 
 
 def _names_together(arguments: Sequence[str], types: Mapping[str, Any], advice: str) -> list[str]:
-    """Moves the positional names together, as tyro needs them, and checks each flag's value."""
+    """Moves the positional names together, as tyro needs them, and checks the flags' numbers."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     flags: list[str] = []
     names: list[str] = []
     values_left = 0
-    for place, argument in enumerate(arguments[:end]):
-        if not _FLAG.match(argument):
-            (flags if values_left > 0 else names).append(argument)
+    flag, kind = "", None
+    for argument in arguments[:end]:
+        if _FLAG.match(argument):
+            flags.append(argument)
+            flag, equals, value = argument.partition("=")
+            kind = types.get(flag.replace("_", "-"))
+            values_left = 0 if equals or kind is bool else sys.maxsize if kind is tuple else 1
+            if equals:
+                _check_number(flag, kind, value, advice)
+        elif values_left:
+            flags.append(argument)
             values_left -= 1
-            continue
-        flags.append(argument)
-        flag, equals, value = argument.partition("=")
-        kind = types.get(flag.replace("_", "-"))
-        values_left = 0 if equals or kind is bool else sys.maxsize if kind is tuple else 1
-        following = [word for word in arguments[place + 1 : end][:1] if not _FLAG.match(word)]
-        if error := _value_error(kind, [value] if equals else following):
-            raise SettingError(f"{flag} {error}: {advice}")
+            _check_number(flag, kind, argument, advice)
+        else:
+            names.append(argument)
     names += arguments[end + 1 :]
     has_dash = any(name.startswith("-") for name in names)
     return [*flags, "--", *names] if has_dash else [*names, *flags]
 
 
-def _value_error(kind: Any, values: Sequence[str]) -> str | None:
-    if kind in (None, bool, tuple) or values == ["None"]:
-        return None
-    if not values:
-        return "needs a value"
-    if get_origin(kind) is Literal and values[0] not in map(str, get_args(kind)):
-        return f"takes {', '.join(map(repr, get_args(kind)))}, not {values[0]!r}"
+def _check_number(flag: str, kind: Any, value: str, advice: str) -> None:
+    """tyro's own message for a bad number speaks of types that it could not instantiate."""
     try:
-        if kind in _NUMBERS:
-            kind(values[0])
+        if kind in _NUMBERS and value != "None":
+            kind(value)
     except ValueError:
-        return f"takes {_NUMBERS[kind]}, not {values[0]!r}"
-    return None
+        raise SettingError(f"{flag} takes {_NUMBERS[kind]}, not {value!r}: {advice}") from None

@@ -56,8 +56,7 @@ def test_a_name_may_start_with_a_dash():
         ("a --sixe 3", "unknown flag --sixe (did you mean --size?)"),
         ("--max-games many", "--max-games takes a whole number, not 'many'"),
         ("--inner.rate fast", "--inner.rate takes a number, not 'fast'"),
-        ("a --size", "--size needs a value"),
-        ("--device tpu", "--device takes 'cpu', 'cuda', not 'tpu'"),
+        ("--max-games=1.5", "--max-games takes a whole number, not '1.5'"),
         ("--max-games -1", "games cannot be negative"),
     ],
 )
@@ -68,14 +67,13 @@ def test_a_bad_flag_gets_one_line_and_status_2(arguments, message, capsys):
     assert err.startswith(f"x: {message}")
 
 
-def test_any_other_mistake_gets_tyros_own_message(capsys):
-    @dataclass
-    class Needy:
-        name: tyro.conf.Positional[str]
-
-    assert run_command("x", lambda: parse_flags(Needy, "x", [])) == 2
+@pytest.mark.parametrize(
+    ("arguments", "words"), [("a --size", "Missing value"), ("--device tpu", "invalid choice")]
+)
+def test_any_other_mistake_gets_tyros_own_message(arguments, words, capsys):
+    assert run_command("x", lambda: parse_flags(Flags, "x", arguments.split())) == 2
     err = capsys.readouterr().err
-    assert "Missing" in err and "x --help" in err and "x1b" not in err
+    assert words in err and "x --help" in err and "x1b" not in err
 
 
 def test_a_bad_path_is_named_and_cannot_drive_the_terminal(tmp_path, capsys):
