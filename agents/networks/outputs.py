@@ -97,6 +97,11 @@ def find_form(
     )
 
 
+def has_convolutions(module: nn.Module) -> bool:
+    """Whether any of its layers is a convolution over planes."""
+    return any(isinstance(layer, nn.Conv2d) for layer in module.modules())
+
+
 def _form_on(module: nn.Module, observations: Any, batch: Batch) -> OutputForm:
     named = _by_name(module(observations))
     if "logits" not in named:
@@ -161,7 +166,7 @@ def _step_before(step: Any, skipped: tuple[str, ...]) -> str:
 
 def _takes_channels_last(module: nn.Module, observations: Any) -> bool:
     """`view` fails on that layout, so it must neither upset the module nor reach a user's loss."""
-    if not any(isinstance(layer, nn.Conv2d) for layer in module.modules()):
+    if not has_convolutions(module):
         return False
     try:
         outputs = module(observations.clone(memory_format=torch.channels_last))

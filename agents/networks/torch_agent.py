@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from dab_agents.external.base import Forfeit
 from dab_agents.external.loading import as_setting_error, describe_error
 from dab_agents.networks.evaluator import BOX_UNIT, Evaluator, Prediction
-from dab_agents.networks.outputs import OutputError, OutputForm, find_form
+from dab_agents.networks.outputs import OutputError, OutputForm, find_form, has_convolutions
 from dab_agents.networks.state_dicts import uncompiled
 from dab_env._internal.files import AnyPath
 from dab_env._internal.jit import Array
@@ -52,6 +52,7 @@ class TorchAgent(Evaluator):
         self.chain_features = chain_features
         observation_shape((1, 1), 2, self.observation, chain_features)  # checks both
         self._layers = list(module.modules())
+        self._has_convolutions = self.observation != "graph" and has_convolutions(module)
         self.forms: dict[tuple[tuple[int, int], int], OutputForm] = {}
         """How the outputs are read, by board and players, for the games that it has met."""
 
@@ -103,7 +104,7 @@ class TorchAgent(Evaluator):
 
     def _predict(self, batch: Batch, device: torch.device) -> Prediction:
         count, is_graph = len(batch), self.observation == "graph"
-        padding = 0 if is_graph or count < BATCH_STEP else -count % BATCH_STEP
+        padding = -count % BATCH_STEP if self._has_convolutions and count > BATCH_STEP else 0
         padded = batch.take(np.arange(count + padding) % count) if padding else batch
         seen = padded.observe(self.observation, self.chain_features)
         by_seat = len(padded), batch.players
