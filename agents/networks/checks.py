@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from dab_agents.external.loading import as_setting_error
+from dab_agents.external.seeding import seeded
 from dab_agents.networks.network import Network
-from dab_agents.networks.outputs import THIRD_OUTPUT, trial_positions
+from dab_agents.networks.outputs import THIRD_OUTPUT, form_on, trial_positions
 from dab_env.batch import Batch
 from dab_env.errors import SettingError
 
@@ -28,6 +29,7 @@ def check_trainable(network: Network, needs_values: bool = True) -> None:
     _check_output_names(network, needs_values)
     _check_gradients(network, batch)
     _check_copies(network, batch)
+    _check_training_mode(network.copy(), batch)
 
 
 def _check_output_names(network: Network, needs_values: bool) -> None:
@@ -100,6 +102,16 @@ def _check_copies(network: Network, batch: Batch) -> None:
             f"two copies of {name} with the same weights give different logits: keep its random "
             "values in buffers, or draw them from the generator of torch, np.random or random"
         )
+
+
+@torch.no_grad()
+def _check_training_mode(network: Network, batch: Batch) -> None:
+    name = network.spec.name
+    with as_setting_error(f"{name} fails in training mode"), seeded(0):
+        network.module.train()
+        form = form_on(network.module, network.observe(batch), batch)
+    if form.probabilities != network.form.probabilities:
+        raise SettingError(f"{name} ends in a softmax in only one of its modes: leave it out")
 
 
 @torch.no_grad()

@@ -86,7 +86,7 @@ def find_form(
 ) -> OutputForm:
     """Tries the module on many positions and on one. Raises an OutputError, or the module's own."""
     many = trial_positions(size, players)
-    forms = [_form_on(module, observe(batch), batch) for batch in (many, many.take([0]))]
+    forms = [form_on(module, observe(batch), batch) for batch in (many, many.take([0]))]
     fault = forms[0].value_fault or forms[1].value_fault
     return OutputForm(
         names=forms[0].names - ({"values"} if fault else set()),
@@ -102,7 +102,8 @@ def has_convolutions(module: nn.Module) -> bool:
     return any(isinstance(layer, nn.Conv2d) for layer in module.modules())
 
 
-def _form_on(module: nn.Module, observations: Any, batch: Batch) -> OutputForm:
+def form_on(module: nn.Module, observations: Any, batch: Batch) -> OutputForm:
+    """The form of the module's outputs for these observations of the batch."""
     named = _by_name(module(observations))
     if "logits" not in named:
         raise OutputError(f'gave no "logits" among its outputs {list(named)}')

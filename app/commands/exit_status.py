@@ -3,6 +3,7 @@
 import _thread
 import codecs
 import contextlib
+import errno
 import io
 import os
 import sys
@@ -39,11 +40,10 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
             sys.stdout.flush()
     except DabError as error:
         return _refuse(program, str(error))
-    except BrokenPipeError:
-        _discard_output()
-        return BROKEN_PIPE
     except OSError as error:
         _discard_output()
+        if _is_closed_pipe(error):
+            return BROKEN_PIPE
         place = "" if error.filename is None else f"{error.filename}: "
         return _refuse(program, f"{place}{error.strerror or error}")
     except KeyboardInterrupt:
@@ -78,6 +78,12 @@ def _reliable_interrupts() -> Iterator[None]:
         for repeat in repeats:
             repeat.cancel()
         sys.unraisablehook = usual_hook
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """On Windows, writing to a closed pipe is an invalid argument."""
+    is_invalid = error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (os.name == "nt" and is_invalid)
 
 
 def _refuse(program: str, message: str) -> int:

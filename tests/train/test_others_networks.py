@@ -112,6 +112,16 @@ def test_an_output_that_would_be_misread_or_dropped_is_refused(tmp_path, ending,
     assert not (tmp_path / "run").exists()
 
 
+class SoftmaxInPlay(Plain):
+    def ending(self, logits, x):
+        return logits if self.training else logits.softmax(1), x.tanh()
+
+
+def test_a_softmax_in_only_one_mode_is_refused(tmp_path):
+    with pytest.raises(SettingError, match="only one of its modes"):
+        train(SHORT, tmp_path, network=SoftmaxInPlay)
+
+
 @pytest.mark.parametrize("ending", [lambda logits, x: logits, lambda logits, x: (logits, 9 * x)])
 def test_a_module_without_usable_values_plays_but_predicts_none(tmp_path, ending):
     agent, plain = (TorchAgent(seeded_module(kind)) for kind in (ending_in(ending), Plain))
