@@ -55,18 +55,23 @@ BUILT_IN: dict[str, Callable[[Array], Array]] = {
 class Reward:
     """A reward with a name. Called with final scores by seat, it returns checked shares."""
 
+    name: str
+    _function: Callable[[Array], Any]
+
     def __init__(self, reward: RewardLike = "win", name: str | None = None) -> None:
         if isinstance(reward, Reward):
-            reward, name = reward._function, reward.name
+            name = reward.name
+            reward = reward._function
         elif isinstance(reward, str) and reward in BUILT_IN:
-            reward, name = BUILT_IN[reward], reward
+            name = reward
+            reward = BUILT_IN[reward]
         if not callable(reward):
             raise SettingError(
                 f"unknown reward {reward!r}{did_you_mean(str(reward), BUILT_IN)}: give "
                 f"{', '.join(BUILT_IN)}, or a function of the final scores"
             )
-        self._function: Callable[[Array], Any] = reward
-        self.name: str = name or getattr(reward, "__name__", type(reward).__name__)
+        self._function = reward
+        self.name = name or str(getattr(reward, "__name__", type(reward).__name__))
 
     @property
     def is_win(self) -> bool:

@@ -14,6 +14,7 @@ from dab_train import TrainConfig, train
 TINY = TrainConfig(
     size=3, steps=3000, seed=1, cores=2, actors=2, games=16, minibatch=64, eval_games=10
 )
+UNWATCHED = {"eval_against": None, "eval_games": TrainConfig.eval_games}
 TINY_GRAPH = dataclasses.replace(TINY, width=16, rounds=1)
 AWKWARD = f"py:{__file__}:Awkward"
 

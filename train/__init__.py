@@ -10,19 +10,33 @@ from typing import TYPE_CHECKING, Any
 from dab_train.config import TrainConfig
 
 if TYPE_CHECKING:
-    from dab_train.ppo import estimate_advantages
+    from dab_train.algorithms.alphazero import AlphaZero
+    from dab_train.algorithms.base import Algorithm
+    from dab_train.algorithms.memory import TargetNetwork
+    from dab_train.algorithms.ppo import PPO
+    from dab_train.collect import Collector
+    from dab_train.guidance.labels import Labels
+    from dab_train.learner import Learner
+    from dab_train.returns import estimate_advantages
+    from dab_train.rollout import Rollout
     from dab_train.runs.monitor import Progress
-    from dab_train.samples import Samples
-    from dab_train.selfplay import Collector, Rollout
+    from dab_train.samples import ReplayBuffer, Samples
     from dab_train.sweeps import SweepResult, sweep
     from dab_train.trainer import TrainResult, resume, train
 
 __all__ = [
+    "PPO",
+    "Algorithm",
+    "AlphaZero",
     "Collector",
+    "Labels",
+    "Learner",
     "Progress",
+    "ReplayBuffer",
     "Rollout",
     "Samples",
     "SweepResult",
+    "TargetNetwork",
     "TrainConfig",
     "TrainResult",
     "estimate_advantages",
@@ -32,12 +46,19 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Collector": "selfplay",
+    "Algorithm": "algorithms.base",
+    "AlphaZero": "algorithms.alphazero",
+    "Collector": "collect",
+    "Labels": "guidance.labels",
+    "Learner": "learner",
+    "PPO": "algorithms.ppo",
     "Progress": "runs.monitor",
-    "Rollout": "selfplay",
+    "ReplayBuffer": "samples",
+    "Rollout": "rollout",
     "Samples": "samples",
     "SweepResult": "sweeps",
-    "estimate_advantages": "ppo",
+    "TargetNetwork": "algorithms.memory",
+    "estimate_advantages": "returns",
     "sweep": "sweeps",
 }
 

@@ -1,22 +1,24 @@
-"""Every setting of a run. One that is None was not given, and `defaults.resolve` chooses it."""
+"""Every setting of a run, with its limits. `defaults.resolve` chooses those that are None."""
 
 import dataclasses
+import functools
 import json
-import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-from dab_agents.names import display_name
-from dab_agents.networks.spec import Code, name_and_options, name_of, storable_options
+from dab_agents.names import Player, display_name, runs_code
+from dab_agents.networks.spec import GRAPH, Code, name_and_options, name_of, needs_import
 from dab_agents.pool import Pool, PoolLike, read_pool
 from dab_env._internal.cores import MAX_THREADS
 from dab_env._internal.escaping import shell_command
-from dab_env._internal.spelling import as_flags
-from dab_env.errors import SettingError, number_between, one_of, whole_number
-from dab_env.geometry import Size, check_players, parse_size
+from dab_env._internal.spelling import as_flags, setting
+from dab_env.errors import SettingError
+from dab_env.geometry import MAX_PLAYERS, Size, parse_size
 from dab_env.observations import Observation
+from dab_env.rewards import BUILT_IN as REWARDS
+from dab_train import limits
+from dab_train.limits import choice, list_of, number, part, switch, table_of, whole
 
-MAX_SIZES = 32
 LATEST_START = 0.45
 """Safe lines run out when about half the lines are drawn, and games are decided just before."""
 STAGE_SIDES = (3, 4)
@@ -26,164 +28,188 @@ PAST = "past"
 DEFAULT_POOL = ("easy", "medium", "hard", PAST)
 OBJECT = "object:"
 """Starts the name under which a file lists an opponent that was given as an object."""
+PARTS = {
+    "reward": tuple(REWARDS),
+    "algorithm": ("ppo", "alphazero"),
+    "optimizer": ("muon", "adam"),
+    "schedule": ("averaged", "linear", "cosine"),
+}
+"""The settings that take a built-in name, a `py:` name or a Python object, with their built-ins."""
 
-Algorithm = Literal["ppo", "alphazero"]
 Clock = Literal["wall", "cpu"]
 Precision = Literal["auto", "float32", "bfloat16"]
-Optimizer = Literal["muon", "adam"]
-Schedule = Literal["averaged", "linear"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig:
-    """Train an agent by self-play. A setting that is None is chosen to suit the others."""
+    """The settings of a run. One that is None is taken from the recipe, or suits the machine."""
 
     # The game, and how long to train.
-    size: str | int | tuple[int, int] = "5"
+    size: Annotated[str | int | tuple[int, int], limits.size] = "5"
     """Boxes a side, such as 5, or rows and columns, such as 3x5."""
-    players: int = 2
+    players: Annotated[int, whole(2, MAX_PLAYERS)] = 2
     """2, 3 or 4."""
-    minutes: float | None = None
+    reward: Annotated[Code, part(PARTS["reward"])] = "win"
+    """win, boxes, rank, teams, misere, or a function from final scores to each seat's share."""
+    minutes: Annotated[float | None, number(0.001, 1e6)] = None
     """Train for this long; 10 if steps is not given either."""
-    steps: int | None = None
+    steps: Annotated[int | None, whole(1)] = None
     """Train until this many lines are drawn. One seed then gives one result on the CPU."""
-    clock: Clock | None = None
+    clock: Annotated[Clock | None, choice(*get_args(Clock))] = None
     """What minutes counts: wall, or cpu, the time of all threads, for comparing recipes fairly."""
-    seed: int = 0
+    seed: Annotated[int, whole(0)] = 0
     """Seeds the weights and every game."""
-    init: str | None = None
-    """Fine-tune a checkpoint or run folder, keeping its shape; `ppo` is the shipped agent."""
+    recipe: Annotated[str | None, limits.path] = None
+    """The name or TOML file that supplies the settings not given; by default one that suits."""
+    init: Annotated[str | None, limits.path] = None
+    """Fine-tune a checkpoint, a run folder or a .pt state dict; ppo is the shipped agent."""
 
     # The network and its loss.
-    network: Code | None = None
+    network: Annotated[Code | None, limits.network] = None
     """graph (the default), mlp, resnet, or a torch module of your own, as in py:net.py:Net."""
-    network_options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    network_options: Annotated[Mapping[str, Any], limits.options] = dataclasses.field(
+        default_factory=dict
+    )
     """Keyword arguments for the network's constructor, as in width=64."""
-    width: int | None = None
+    width: Annotated[int | None, whole(1)] = None
     """Short for the network option of this name."""
-    rounds: int | None = None
+    rounds: Annotated[int | None, whole(1)] = None
     """Short for the network option of this name: the graph network's rounds of messages."""
-    observation: Observation | None = None
-    """What the network is shown: by default what its class names, or else planes."""
-    chain_features: bool | None = None
+    observation: Annotated[Observation | None, choice(*get_args(Observation))] = None
+    """What the network is shown: what its class names, planes-v1 for convolutions, or planes."""
+    chain_features: Annotated[bool | None, switch] = None
     """Add safe lines, chains and loops to planes or flat."""
-    augment: bool | None = None
+    augment: Annotated[bool | None, switch] = None
     """Show each position turned by a random symmetry of the board. Graphs need none."""
-    losses: Mapping[str, Code] = dataclasses.field(default_factory=dict)
-    """New terms, or replacements for built-in ones, as in owners=py:net.py:owners_loss."""
-    loss_weights: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    losses: Annotated[Mapping[str, Code], table_of(limits.code)] = dataclasses.field(
+        default_factory=dict
+    )
+    """New terms, or replacements for the algorithm's, as in owners=py:net.py:owners_loss."""
+    loss_weights: Annotated[Mapping[str, float], table_of(number(0))] = dataclasses.field(
+        default_factory=dict
+    )
     """Each term's weight, as in owners=0.5; by default 1."""
 
-    # The targets.
-    algorithm: Algorithm = "ppo"
-    """alphazero plays by tree search, and learns the search's policy."""
-    sims: int | None = None
-    """With alphazero, the simulations for each move."""
-    guidance: bool = True
-    """Make free captures, and with two players learn from the solver. Off, only the rules teach."""
-    label_nodes: int | None = None
-    """Solver nodes for each game, on average."""
-    search_nodes: int | None = None
-    """Nodes for each game, to label positions past the solver's reach by tree search."""
-    replay: float | None = None
-    """The share of each minibatch that repeats earlier labels that were costly to find."""
-    gae_lambda: float | None = None
+    # The algorithm and its targets.
+    algorithm: Annotated[Code | None, part(PARTS["algorithm"])] = None
+    """ppo, alphazero, or an Algorithm of your own, as in py:examples/dqn.py:DQN."""
+    sims: Annotated[int | None, whole(1, 100_000)] = None
+    """AlphaZero's simulations for each move."""
+    gae_lambda: Annotated[float | None, number(0, 1)] = None
     """How far a return trusts later outcomes over the critic."""
-    trace_power: float | None = None
+    trace_power: Annotated[float | None, number(0, 10)] = None
     """At each move, gae_lambda is scaled by the move's probability to this power."""
-    win_weight: float | None = None
+    win_weight: Annotated[float | None, number(0, 100)] = None
     """In an advantage, the reward for winning rather than losing, in units of 16 boxes."""
-    clip: float | None = None
+    clip: Annotated[float | None, number(0, 10)] = None
     """PPO's limit on the probability ratio."""
-    entropy: float | None = None
+    entropy: Annotated[float | None, number(0, 10)] = None
     """PPO's entropy bonus, which fades to a third."""
-    exploration: float | None = None
+    exploration: Annotated[float | None, number(0, 10)] = None
     """PPO's pull towards the uniform policy, which fades to nothing."""
 
+    # Guidance, which knows the ordinary game.
+    guidance: Annotated[bool | None, switch] = None
+    """Make free captures, and with two players learn from the solver. Off, only the rules teach."""
+    label_nodes: Annotated[int | None, whole(1, 100_000_000)] = None
+    """Solver nodes for each game, on average."""
+    search_nodes: Annotated[int | None, whole(0, 100_000_000)] = None
+    """Nodes for each game, to label positions past the solver's reach by tree search."""
+    replay: Annotated[float | None, number(0, 0.9)] = None
+    """The share of each minibatch that repeats earlier labels that were costly to find."""
+
     # The games.
-    games: int | None = None
+    games: Annotated[int | None, whole(1, 16_384)] = None
     """Whole games in each rollout."""
     opponents: PoolLike | None = None
     """The pool: agent names, and `past` for snapshots. Those who still win are drawn more."""
-    opponent_weights: Sequence[float] | None = None
+    opponent_weights: Annotated[Sequence[float] | None, list_of(number(0), 0, 10_000)] = None
     """One for each opponent, to draw them in fixed proportions instead."""
-    self_play: float | None = None
+    self_play: Annotated[float | None, number(0, 1)] = None
     """The share of games with no opponent."""
-    curriculum: bool | None = None
+    response_steps: Annotated[int | None, whole(0)] = None
+    """Above 0, `past` is a league. Each round adds a best response that trains this many steps."""
+    curriculum: Annotated[bool | None, switch] = None
     """Play most of the first games on 3x3, and then on 4x4."""
-    stage_steps: Sequence[int] | None = None
+    stage_steps: Annotated[Sequence[int] | None, list_of(whole(0), 2, 2)] = None
     """The two step counts at which the curriculum leaves 3x3 and 4x4."""
-    other_sizes: Sequence[Size] = ()
+    other_sizes: Annotated[Sequence[Size], list_of(limits.size, 0, 32)] = ()
     """More boards, each with as many games as size, all self-play."""
-    earliest_start: float | None = None
+    earliest_start: Annotated[float | None, number(0, LATEST_START)] = None
     """Most games start after random safe lines: from this share of the board's lines to 0.45."""
-    late_start_steps: int | None = None
-    """At first games start at 0.45. After this many steps they are halfway to earliest_start."""
-    empty_starts: float | None = None
+    late_start_steps: Annotated[int | None, whole(0)] = None
+    """Games start late at first. After this many steps they are halfway to earliest_start."""
+    empty_starts: Annotated[float | None, number(0, 1)] = None
     """The share of games that start on the empty board instead."""
 
     # The optimiser.
-    optimizer: Optimizer = "muon"
-    """Muon orthogonalises the hidden matrices' updates; Adam trains the rest, or everything."""
-    learning_rate: float | None = None
-    """The highest, just after the start."""
-    schedule: Schedule = "averaged"
-    """averaged publishes a mean of recent weights, and can be extended; linear anneals to zero."""
-    decay_power: float | None = None
+    optimizer: Annotated[Code | None, part(PARTS["optimizer"])] = None
+    """muon, adam, or a torch optimiser, as in py:torch.optim:SGD. It gets the parameters and lr."""
+    learning_rate: Annotated[float | None, number(0)] = None
+    """The highest learning rate, which the schedule scales."""
+    schedule: Annotated[Code | None, part(PARTS["schedule"])] = None
+    """averaged, linear, cosine, or a function from the run's progress to a share of the rate."""
+    decay_power: Annotated[float | None, number(0, 10)] = None
     """Under the averaged schedule, the learning rate falls with this power of the iterations."""
-    weight_decay: float | None = None
-    """Keeps the weights small, which a network with no normalisation needs."""
-    minibatch: int | None = None
+    weight_decay: Annotated[float | None, number(0, 10)] = None
+    """For muon and adam: keeps the weights small, as a network with no normalisation needs."""
+    minibatch: Annotated[int | None, whole(2, 65_536)] = None
     """Positions in each update."""
-    epochs: int | None = None
+    epochs: Annotated[int | None, whole(1, 100)] = None
     """Passes over each rollout."""
 
     # Evaluation, which never changes the weights.
-    eval_against: str | None = "hard"
+    eval_against: Annotated[str | None, limits.agent_or_none] = "hard"
     """The run evaluates itself against this agent, in whole games; none turns that off."""
-    eval_games: int = 200
+    eval_games: Annotated[int, whole(1, 1_000_000)] = 200
     """Games in each evaluation."""
-    eval_every: int | None = None
+    eval_every: Annotated[int | None, whole(1)] = None
     """Steps between evaluations. By default they take 3 in 100 of the time."""
-    exam: bool = False
+    exam: Annotated[bool, switch] = False
     """Each evaluation also sits `dab exam`, which needs two players."""
-    hold_out_exam: bool = True
-    """Never learn from the positions of `dab exam`, apart from a game's first few."""
-    keep_snapshots: int = 20
+    hold_out_exam: Annotated[bool, switch] = True
+    """Never learn from the positions of `dab exam`, apart from those with under four lines."""
+    keep_snapshots: Annotated[int, whole(0, 10_000)] = 20
     """Each evaluation saves a snapshot; this many are kept, spread over the run."""
 
     # The machine.
-    device: str = "cpu"
-    """Where the network learns: cpu, cuda or cuda:N. Games are always played on the CPU."""
-    precision: Precision = "auto"
+    device: Annotated[str, limits.text] = "cpu"
+    """Where the network plays and learns: cpu, cuda, cuda:N, or another of torch's devices."""
+    precision: Annotated[Precision, choice(*get_args(Precision))] = "auto"
     """Of the learner's products: auto is float32."""
-    cores: int | None = None
+    cores: Annotated[int | None, whole(1, MAX_THREADS)] = None
     """The cores that each process keeps busy; by default its share of all that it may use."""
-    actors: int | None = None
+    actors: Annotated[int | None, whole(1, MAX_THREADS)] = None
     """Threads that play and label games; by default half the cores, or all for long searches."""
-    learner_threads: int | None = None
+    learner_threads: Annotated[int | None, whole(1, MAX_THREADS)] = None
     """Threads that share each minibatch; by default one a core, with 96 positions or more."""
 
     def __post_init__(self) -> None:
         """Checks each setting, and stores it in one form, so that equal ones compare alike."""
-        for name, check in _CHECKS.items():
-            value = getattr(self, name)
-            if value is not None or getattr(TrainConfig, name, ...) is not None:
-                object.__setattr__(self, name, check(name, value))
+        store = functools.partial(object.__setattr__, self)
+        are_options_new = not isinstance(self.network_options, limits.Options)
+        for field in dataclasses.fields(TrainConfig):
+            value = getattr(self, field.name)
+            for check in getattr(field.type, "__metadata__", ()):
+                if value is not None or field.default is not None:
+                    store(field.name, check(field.name, value))
         if self.minutes is not None and self.steps is not None:
             raise SettingError("give minutes or steps, not both")
         for name in ("width", "rounds"):
             if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, "network_options", {**self.network_options, name: value})
-                object.__setattr__(self, name, None)
+                # Options that `dataclasses.replace` brought along are meant to be overridden.
+                if are_options_new and self.network_options.get(name, value) != value:
+                    raise SettingError(f"{setting(name)} and {setting('network_options')} disagree")
+                store("network_options", limits.Options({**self.network_options, name: value}))
+                store(name, None)
         if self.opponents is not None or self.opponent_weights:
             # Weights are kept with their opponents, so that replacing those replaces both.
             pool = read_pool(DEFAULT_POOL if self.opponents is None else self.opponents)
             if self.opponent_weights:
                 pool = read_pool(pool.members, self.opponent_weights)
             pairs = zip(pool.members, pool.weights, strict=True) if pool.weights else pool.members
-            object.__setattr__(self, "opponents", tuple(pairs))
-            object.__setattr__(self, "opponent_weights", None)
+            store("opponents", tuple(pairs))
+            store("opponent_weights", None)
 
     @property
     def board(self) -> tuple[int, int]:
@@ -199,13 +225,8 @@ class TrainConfig:
 
     @property
     def boards(self) -> list[tuple[int, int]]:
-        """Every board that the run plays on."""
+        """Every board that the run plays on: its own, the other sizes, and then the stages."""
         return [self.board, *map(parse_size, self.other_sizes), *self.stages]
-
-    @property
-    def uses_solver(self) -> bool:
-        """Whether the solver labels positions."""
-        return self.guidance and self.players == 2
 
     @property
     def pool(self) -> Pool:
@@ -221,26 +242,42 @@ class TrainConfig:
         ]
 
     def unused_settings(self) -> dict[str, str]:
-        """The settings that the others make pointless, each with the reason."""
-        is_ppo, is_self_play = self.algorithm == "ppo", self.self_play == 1
-        has_labels = self.uses_solver or (self.guidance and self.search_nodes) or not is_ppo
+        """The settings that the others make pointless under any algorithm, each with the reason."""
+        has_self_play = self.self_play != 0 or self.other_sizes or self.stages
+        meets_past = PAST in self.pool.members and self.self_play != 1
+        is_watched = self.eval_against or self.exam or self.keep_snapshots
         cases = (
-            (("sims",), is_ppo, "with ppo"),
-            (("clip", "entropy", "exploration"), not is_ppo, "with alphazero"),
-            (("win_weight", "search_nodes"), not is_ppo, "with alphazero"),
-            (("chain_features", "augment"), self.observation == "graph", "on a graph observation"),
-            (("label_nodes",), not self.uses_solver, "without two players and guidance"),
-            (("search_nodes",), not self.guidance, "without guidance"),
-            (("search_nodes",), self.self_play == 0 and not self.other_sizes, "without self-play"),
-            (("replay",), not has_labels, "without labels from the solver or from search"),
-            (("opponents", "opponent_weights"), is_self_play, "when all games are self-play"),
-            (("stage_steps",), not self.stages, "without a curriculum of smaller boards"),
-            (("decay_power",), self.schedule == "linear", "with the linear schedule"),
-            (("clip",), "policy" in self.losses, "when the policy loss is replaced"),
-            (("entropy",), "entropy" in self.loss_weights, "beside a loss weight for it"),
-            (("exploration",), "exploration" in self.loss_weights, "beside a loss weight for it"),
+            (["clock"], self.steps is not None, "with a budget of steps"),
+            (["chain_features", "augment"], self.observation == "graph", "on a graph observation"),
+            (["trace_power"], self.gae_lambda == 0, "when gae_lambda is 0"),
+            (["label_nodes"], self.players > 2, "with more than two players"),
+            (["label_nodes", "search_nodes"], not self.guidance, "without guidance"),
+            (["search_nodes"], not has_self_play, "without self-play"),
+            (["opponents"], self.self_play == 1, "when all games are self-play"),
+            (["response_steps"], not meets_past, "without games against past"),
+            (["curriculum"], max(self.board) <= STAGE_SIDES[0], "on a board this small"),
+            (["stage_steps"], not self.stages, "without a curriculum of smaller boards"),
+            (["late_start_steps"], self.earliest_start == LATEST_START, "when all start late"),
+            (["earliest_start", "late_start_steps"], self.empty_starts == 1, "on empty boards"),
+            (["decay_power"], self.schedule != "averaged", "without the averaged schedule"),
+            (["weight_decay"], self.optimizer not in PARTS["optimizer"], "on your own optimiser"),
+            (["eval_games"], not self.eval_against, "without an agent to evaluate against"),
+            (["eval_every"], not is_watched, "with no evaluations and no snapshots"),
         )
         return {name: reason for names, applies, reason in cases if applies for name in names}
+
+    def code(self) -> dict[str, Any]:
+        """The settings that are users' code. A file never runs code, so `resume` needs them."""
+        network = self.network or GRAPH
+        code = {
+            "network": (not isinstance(network, str) or needs_import(network)) and network,
+            "losses": self.losses,
+            "opponents": list(filter(is_users_opponent, self.pool.members)),
+            "eval_against": runs_code(self.eval_against or "") and self.eval_against,
+        }
+        parts = {name: getattr(self, name) for name in PARTS}
+        code |= {name: value for name, value in parts.items() if value not in PARTS[name]}
+        return {name: value for name, value in code.items() if value}
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting as JSON holds it, with names in place of code and of objects."""
@@ -251,6 +288,7 @@ class TrainConfig:
         if self.opponents is not None:
             settings |= {"opponents": self.opponent_names, "opponent_weights": self.pool.weights}
         settings["losses"] = {name: name_of(code) for name, code in self.losses.items()}
+        settings |= {name: _name_of_part(settings[name]) for name in PARTS if settings[name]}
         return dict(json.loads(json.dumps(settings)))
 
     def differences(self, other: "TrainConfig") -> dict[str, Any]:
@@ -269,22 +307,18 @@ class TrainConfig:
 if TYPE_CHECKING:
 
     class ResolvedConfig(TrainConfig):
-        """What `resolve` returns. A setting that the run has no use for is None all the same."""
+        """What `resolve` returns. Every run has these. Any other is None if it does not apply."""
 
         network: Code
-        sims: int
-        label_nodes: int
-        gae_lambda: float
-        trace_power: float
+        algorithm: Code
+        optimizer: Code
+        schedule: Code
+        guidance: bool
         games: int
         self_play: float
-        earliest_start: float
         empty_starts: float
         learning_rate: float
-        decay_power: float
-        weight_decay: float
         minibatch: int
-        epochs: int
         actors: int
         learner_threads: int
 
@@ -292,106 +326,13 @@ else:
     ResolvedConfig = TrainConfig
 
 
-# Each check takes a setting's name and value, and returns the value in its stored form.
+def is_users_opponent(opponent: Player) -> bool:
+    """Whether it is an object, the stored name of one, or a name that runs code."""
+    return not isinstance(opponent, str) or opponent.startswith(OBJECT) or runs_code(opponent)
 
 
-def _number(low: float, high: float = math.inf) -> Any:
-    return lambda name, value: number_between(name, value, low, high)
-
-
-def _whole(least: int, most: int | None = None) -> Any:
-    def check(name: str, value: Any) -> int:
-        is_whole_float = isinstance(value, float) and value.is_integer()  # as in steps = 1e6
-        return whole_number(name, int(value) if is_whole_float else value, least, most)
-
-    return check
-
-
-def _choice(*choices: Any) -> Any:
-    return lambda name, value: one_of(name, value, choices)
-
-
-def _list_of(check: Any, shortest: int, longest: int) -> Any:
-    def check_each(name: str, values: Any) -> tuple[Any, ...]:
-        if not (isinstance(values, list | tuple) and shortest <= len(values) <= longest):
-            length = longest if shortest else f"up to {longest}"
-            raise SettingError(f"{name} must be a list of {length} values, not {values!r}")
-        return tuple(check(name, value) for value in values)
-
-    return check_each
-
-
-def _table_of(check: Any) -> Any:
-    def check_each(name: str, table: Any) -> dict[str, Any]:
-        if not (isinstance(table, Mapping) and all(isinstance(key, str) for key in table)):
-            raise SettingError(f"{name} must map names to values, not {table!r}")
-        return {key: check(f"{name}.{key}", value) for key, value in table.items()}
-
-    return check_each
-
-
-def _text(name: str, value: Any) -> str:
-    if not (isinstance(value, str) and value.strip()):
-        raise SettingError(f"{name} must be a name, not {value!r}")
-    return value
-
-
-def _code(name: str, value: Any) -> Code:
-    is_made = hasattr(value, "parameters") and not isinstance(value, type)
-    if is_made and (name == "network" or list(value.parameters())):
-        raise SettingError(f"{name} must be a class or a function, not a module that is made")
-    code: Code = value if callable(value) else _text(name, value)
-    return code
-
-
-def _size(_: str, size: Size) -> str:
-    rows, cols = parse_size(size)
-    return str(rows) if rows == cols else f"{rows}x{cols}"
-
-
-def _agent_or_none(name: str, value: Any) -> str | None:
-    return None if value is False or str(value).lower() == "none" else _text(name, value)
-
-
-_SWITCHES = ("chain_features", "augment", "guidance", "curriculum", "exam", "hold_out_exam")
-_CHECKS = {
-    "size": _size,
-    "players": lambda _, players: check_players(players),
-    "minutes": _number(0.001, 1e6),
-    "clock": _choice(*get_args(Clock)),
-    "seed": _whole(0),
-    "init": lambda _, path: str(path),
-    "network": _code,
-    "network_options": lambda _, options: storable_options(options),
-    "observation": _choice(*get_args(Observation)),
-    "losses": _table_of(_code),
-    "loss_weights": _table_of(_number(0)),
-    "algorithm": _choice(*get_args(Algorithm)),
-    "sims": _whole(1, 100_000),
-    "label_nodes": _whole(1, 100_000_000),
-    "search_nodes": _whole(0, 100_000_000),
-    "replay": _number(0, 0.9),
-    "win_weight": _number(0, 100),
-    "games": _whole(1, 16_384),
-    "opponent_weights": _list_of(_number(0), 0, 10_000),
-    "stage_steps": _list_of(_whole(0), len(STAGE_SIDES), len(STAGE_SIDES)),
-    "other_sizes": _list_of(_size, 0, MAX_SIZES),
-    "earliest_start": _number(0, LATEST_START),
-    "late_start_steps": _whole(0),
-    "optimizer": _choice(*get_args(Optimizer)),
-    "learning_rate": _number(0),
-    "schedule": _choice(*get_args(Schedule)),
-    "minibatch": _whole(2, 65_536),
-    "epochs": _whole(1, 100),
-    "eval_against": _agent_or_none,
-    "eval_games": _whole(1, 1_000_000),
-    "keep_snapshots": _whole(0, 10_000),
-    "device": _text,
-    "precision": _choice(*get_args(Precision)),
-    **dict.fromkeys(_SWITCHES, _choice(False, True)),
-    **dict.fromkeys(("steps", "eval_every", "width", "rounds"), _whole(1)),
-    **dict.fromkeys(("cores", "actors", "learner_threads"), _whole(1, MAX_THREADS)),
-    **dict.fromkeys(("gae_lambda", "self_play", "empty_starts"), _number(0, 1)),
-    **dict.fromkeys(("trace_power", "clip", "entropy", "exploration"), _number(0, 10)),
-    **dict.fromkeys(("decay_power", "weight_decay"), _number(0, 10)),
-}
+def _name_of_part(code: Code) -> str:
+    """A `functools.partial` is named with its keywords, so that two of one class differ."""
+    name, options = name_and_options(code)
+    keywords = ", ".join(f"{key}={value!r}" for key, value in options.items())
+    return f"{name}({keywords})" if options else name

@@ -1,8 +1,9 @@
-"""The processes of a run: one, or as many as torchrun started."""
+"""The processes of a run, one or as many as torchrun started, with their devices and clocks."""
 
 import contextlib
+import copy
 import os
-import re
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
@@ -10,6 +11,9 @@ import torch
 from torch import distributed
 from torch.distributed.rendezvous import rendezvous
 
+from dab_agents.external.loading import as_setting_error
+from dab_agents.networks.network import Network
+from dab_agents.networks.tensor_file import Tensors
 from dab_env._internal.cores import MAX_THREADS, usable_cores
 from dab_env.errors import DabError, SettingError
 
@@ -27,18 +31,32 @@ class Ranks:
         self.count = distributed.get_world_size() if self._is_shared else 1
 
     def use_device(self, name: str) -> None:
-        """Sets where this rank learns. A machine's ranks count up from the GPU that is named."""
-        if not (match := re.fullmatch(r"cpu|cuda(?::(\d{1,4}))?", name)):
-            raise SettingError(f"device must be cpu, cuda or cuda:N, not {name!r}")
-        if name != "cpu":
-            index, count = int(match[1] or 0) + self.local_rank, torch.cuda.device_count()
-            if index >= count:
-                raise SettingError(
-                    f"this process needs cuda:{index}, and torch finds {count} CUDA devices: "
-                    "use the cpu, or one process for each GPU"
-                )
-            self.device = torch.device("cuda", index)
-            torch.cuda.set_device(self.device)
+        """Sets where this rank's networks run. A machine's ranks count up from the named GPU."""
+        with as_setting_error(f"the device {name!r} cannot be used"):
+            self.device = torch.device(name)
+            if self.device.type == "cuda":
+                index, count = (self.device.index or 0) + self.local_rank, torch.cuda.device_count()
+                if index >= count:
+                    raise SettingError(
+                        f"this process needs cuda:{index}, and torch finds {count} CUDA devices: "
+                        "use the cpu, or one process for each GPU"
+                    )
+                self.device = torch.device("cuda", index)
+                torch.cuda.set_device(self.device)
+            torch.zeros(1, device=self.device).item()
+
+    def copy_of(self, network: Network, weights: Tensors, precision: str = "float32") -> Network:
+        """A new network like that one, with those weights, on this rank's device."""
+        made = network.copy()
+        made.move_to(self.device, torch.bfloat16 if precision == "bfloat16" else torch.float32)
+        made.load(weights)
+        return made
+
+    def alone(self) -> "Ranks":
+        """This rank as if it were the only one."""
+        single = copy.copy(self)
+        single._is_shared, single.rank, single.count = False, 0, 1
+        return single
 
     def from_first(self, action: Callable[[], Value]) -> Value:
         """What `action` gives on rank 0. If it refuses, every rank does, so none waits."""
@@ -68,6 +86,38 @@ class Ranks:
             means = torch.split(flat, [each.numel() for each in tensors])
             for tensor, mean in zip(tensors, means, strict=True):
                 tensor.copy_(mean.view_as(tensor))
+
+
+class Stopwatch:
+    """Times iterations alike on every rank. It starts with the first, after all compiling."""
+
+    def __init__(self, ranks: Ranks) -> None:
+        self._ranks = ranks
+        self._last: tuple[float, float] | None = None
+
+    def begin_iteration(self) -> None:
+        """Marks the start of learning."""
+        self._began = time.perf_counter()
+        self._last = self._last or (self._began, time.process_time())
+
+    def end_learning(self) -> None:
+        """Marks the start of waiting for the actors."""
+        self._learnt = time.perf_counter()
+
+    def end_iteration(self, steps: int) -> tuple[float, float, dict[str, float]]:
+        """The seconds since the last iteration ended, all ranks' CPU seconds, and the metrics."""
+        assert self._last
+        (then, cpu_then), now, cpu_now = self._last, time.perf_counter(), time.process_time()
+        self._last = now, cpu_now
+        seconds, cpu_seconds = zip(
+            *self._ranks.gather((now - then, cpu_now - cpu_then)), strict=True
+        )
+        metrics = {
+            "time/steps_per_second": steps / (now - self._began),
+            "time/learning": self._learnt - self._began,
+            "time/waiting_for_actors": now - self._learnt,
+        }
+        return seconds[0], sum(cpu_seconds), metrics
 
 
 def cores_of_rank() -> int:

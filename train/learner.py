@@ -1,12 +1,13 @@
-"""The update: minibatches of fresh and replayed experience, through the network and the losses.
+"""The learner: a minibatch goes through the network and the losses, and the weights take a step.
 
-A minibatch is cut into shards: one board each, and about one for each thread. Shards go forwards
-and backwards side by side, and their gradients are added in order, so timing changes nothing.
+A minibatch is cut into shards, one for each thread of each rank. Shards go forwards and backwards
+side by side, and their gradients are added in order, so timing changes nothing.
 """
 
 import contextlib
+import functools
+import itertools
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,14 +19,14 @@ from torch import Tensor, nn
 
 from dab_agents.external.imports import USER_CODE_LOCK
 from dab_agents.external.seeding import seeded
-from dab_agents.networks.network import Network
-from dab_agents.networks.torch_agent import BATCH_STEP
+from dab_agents.networks.outputs import trial_positions
 from dab_env.errors import DabError
-from dab_train.config import ResolvedConfig
+from dab_train.algorithms.base import Algorithm, Outputs
 from dab_train.distributed import Ranks
-from dab_train.losses import Outputs, diagnostics, loss_terms
-from dab_train.optimizer import Optimizer, Rates, hidden_matrices
-from dab_train.samples import Experience, Samples, symmetry_count
+from dab_train.losses import Loss
+from dab_train.optimizer import make_optimizer
+from dab_train.samples import Samples
+from dab_train.schedule import Rates
 
 MAX_GRADIENT_NORM = 1.0
 _BUFFER_POSITIONS = 64
@@ -36,220 +37,185 @@ class DivergedError(DabError):
     """An output, a loss or a gradient is not finite. The run folder keeps its last good state."""
 
 
-class _Shard(NamedTuple):
-    network: Network
-    rows: Experience
-    size: tuple[int, int]
-
-
-class _Forward(NamedTuple):
-    """A shard's forward pass."""
+class Shard(NamedTuple):
+    """A part of a minibatch, after its forward pass."""
 
     outputs: Outputs
     samples: Samples
-    losses: dict[str, Tensor]
+    terms: dict[str, Tensor]
 
 
 class Learner:
-    """Trains `network`.
+    """Trains an algorithm's network. The algorithm calls `step`."""
 
-    The module stays in evaluation mode for the gradient, because PPO's ratio compares the policy
-    that learns with the one that acted. It runs in training mode only to update its buffers.
-    """
-
-    def __init__(self, config: ResolvedConfig, network: Network, ranks: Ranks) -> None:
-        self._config, self.network, self._ranks = config, network, ranks
-        dtype = torch.bfloat16 if config.precision == "bfloat16" else torch.float32
-        network.move_to(ranks.device, dtype)
-        named = dict(network.module.named_parameters())
-        self._parameters = [each for each in named.values() if each.requires_grad]
-        matrices = hidden_matrices(network.module) if config.optimizer == "muon" else {}
-        self.optimizer = Optimizer(named, matrices, dtype)
-        self._terms, self._boards = loss_terms(config, network), config.boards
-        threads = config.learner_threads
-        self._threads, self._helpers = threads, ThreadPoolExecutor(max(threads - 1, 1))
+    def __init__(self, algorithm: Algorithm, ranks: Ranks) -> None:
+        config, network = algorithm.config, algorithm.network
+        self.algorithm, self.network, self._ranks = algorithm, network, ranks
+        self.optimizer = make_optimizer(config, network.module)
+        self.loss = Loss(algorithm)
+        self._trained = [each for each in self.optimizer.parameters if each.requires_grad]
+        self.has_dropout = self._is_random_in_training()
+        has_training_mode = self.has_dropout or bool(self._buffers())
+        self._is_in_training_mode = algorithm.training_mode and has_training_mode
+        # Threads could not share the random numbers or the statistics of training mode in order.
+        self._threads = 1 if self._is_in_training_mode else config.learner_threads
+        # Autograd orders its sums by a count that each thread keeps, so a shard keeps its thread.
+        self._helpers = [ThreadPoolExecutor(1) for _ in range(self._threads - 1)]
         # A module may keep state between its layers, so no two shards share one.
-        self._replicas = [
-            [_for_gradients(network.replica(size, config.players)) for _ in range(threads)]
+        self._replicas = {
+            size: [network.replica(size, config.players) for _ in range(self._threads)]
             for size in config.boards
-        ]
+        }
+        self._set_modes()
 
-    def try_losses(self, rows: Experience, rates: Rates) -> bool:
-        """Takes one gradient without a step, and returns whether a loss read `final_owners`."""
-        rows.normalize_advantages()
-        _, forwards = self._backward(rows, rates, np.random.default_rng(0))
-        return any("final_owners" in vars(each.samples) for each in forwards)
+    def learn(self, samples: Samples, rates: Rates, rng: np.random.Generator) -> dict[str, float]:
+        """Has the algorithm learn from an iteration's samples, and returns the metrics."""
+        algorithm = self.algorithm
+        algorithm.annealed, self._share, self._rng = rates.annealed, rates.share, rng
+        self._values = defaultdict[str, list[float]](list)
+        self.last_shards: list[Shard] = []
+        if len(samples):  # a few tiny games may leave nothing to learn from
+            algorithm.update(samples, self, rng)
+        if self.last_shards and self._buffers():
+            self._update_buffers(samples, updates=len(self._values["total"]))
 
-    def learn(
-        self,
-        fresh: Experience,
-        replay: Experience,
-        mean_rows: float,
-        rates: Rates,
-        rng: np.random.Generator,
-    ) -> dict[str, float]:
-        """Learns from a rollout, and returns its metrics.
+        weights = self.loss.weights()
+        metrics = {"schedule/learning_rate": algorithm.config.learning_rate * rates.share}
+        metrics |= {f"schedule/{name}": weights[name] for name in algorithm.loss_weights()}
+        metrics |= {f"loss/{name}": float(np.mean(each)) for name, each in self._values.items()}
+        return metrics | self._algorithms_metrics()
 
-        Ranks must make equally many updates, so their number follows from `mean_rows`.
-        """
-        config, losses = self._config, defaultdict(list)
-        replayed = min(int((config.replay or 0) * config.minibatch), len(replay) // 8)
-        new = config.minibatch - replayed
-        updates = max(round(config.epochs * mean_rows / new), 1)
-        passes = range(updates * new // len(fresh) + 1)
-        order = np.concatenate([rng.permutation(len(fresh)) for _ in passes])
-        for picked in order[: updates * new].reshape(updates, new):
-            own, old = fresh[picked], replay[rng.integers(max(len(replay), 1), size=replayed)]
-            own.normalize_advantages()
-            old.advantage[:] = 0  # it was of an earlier policy
-            if config.augment:  # a label holds under any symmetry
-                counts = np.array([symmetry_count(size) for size in self._boards])
-                old.symmetry[:] = rng.integers(counts[old.board])
-            terms, forwards = self._backward(Experience.join([own, old]), rates, rng)
-            for name, value in (terms | {"gradient_norm": self._step(rates)}).items():
-                losses[f"loss/{name}"].append(value)
-        metrics = {name: float(np.mean(values)) for name, values in losses.items()}
-        metrics |= self._diagnostics(forwards)
-        self._update_buffers(fresh, updates, rng)
-        return metrics
+    def step(self, minibatch: Samples) -> None:
+        """Takes the loss's gradient on the minibatch, and updates the weights."""
+        shards = self.last_shards = self._forward(minibatch)
+        count = sum(len(each.samples) for each in shards)
+        shares = [len(each.samples) / count for each in shards]
+        by_shard = self._side_by_side(self._backward, [*zip(shards, shares, strict=True)])
+        values, gradients, are_used = zip(*by_shard, strict=True)
+        gradient = functools.reduce(torch.add, gradients)
+        self._ranks.average([gradient])
+        norm = gradient.norm()
 
-    def _update_buffers(self, rows: Experience, updates: int, rng: np.random.Generator) -> None:
-        """Runs the module in training mode once for each update, if it has buffers to keep up.
-
-        This is when batch normalisation, spectral normalisation and the like update themselves.
-        """
-        if not self._buffers():
-            return
-        board = int(np.bincount(rows.board).argmax())
-        replica, own = self._replicas[board][0], np.flatnonzero(rows.board == board)
-        replica.module.train()
-        with torch.no_grad(), self._seeded(rng):
-            for picked in rng.choice(own, (updates, _BUFFER_POSITIONS)):
-                replica.forward(Samples(rows[picked], self._boards[board], replica).positions)
-        _for_gradients(replica)
-        # The module may have replaced a buffer, and not changed it in place.
-        self.network.share_weights(replica)
-        for other in (each for replicas in self._replicas for each in replicas):
-            other.share_weights(self.network)
-        self._ranks.average([each for each in self._buffers() if each.is_floating_point()])
+        names = [*shards[0].terms, "total", "gradient_norm"]
+        numbers = torch.cat([functools.reduce(torch.add, values), norm[None]]).tolist()
+        for name, number in zip(names, numbers, strict=True):
+            if not math.isfinite(number):
+                what = "gradient" if name == "gradient_norm" else f"loss {name}"
+                raise self.diverged(f"the {what} is no longer finite")
+            self._values[name].append(number)
+        gradient *= MAX_GRADIENT_NORM / max(numbers[-1], MAX_GRADIENT_NORM)
+        # Ranks must update alike, even a parameter that only one of them has used.
+        is_used = [any(each) or self._ranks.count > 1 for each in zip(*are_used, strict=True)]
+        self.optimizer.step(gradient, is_used, self._share)
 
     def diverged(self, symptom: str) -> DivergedError:
         """The error for something that is not finite, with the cause that the weights suggest."""
         cause = "the weights have grown huge, so lower the learning rate"
-        if all(each.abs().max() < _HUGE_WEIGHT for each in self._parameters if each.numel()):
+        if all(each.abs().max() < _HUGE_WEIGHT for each in self._trained if each.numel()):
             cause = "the weights are of ordinary size, so look in the network and the losses"
         return DivergedError(f"{symptom}, and training stopped with its last save kept: {cause}")
+
+    def _forward(self, minibatch: Samples) -> list[Shard]:
+        """Runs the network and the loss's terms on this rank's shards."""
+        rank, ranks = self._ranks.rank, self._ranks.count
+        own = minibatch[rank::ranks] if len(minibatch) >= ranks else minibatch
+        threads = min(self._threads, len(own))
+
+        def forward(thread: int) -> Shard:
+            network = self._replicas[own.size][thread]
+            samples = Samples(own.size, own[thread::threads].arrays, network)
+            outputs = network.forward(samples.positions)
+            return Shard(outputs, samples, self.loss.built_in_terms(outputs, samples))
+
+        with self._seeded() if self._is_in_training_mode else contextlib.nullcontext():
+            shards: list[Shard] = self._side_by_side(forward, range(threads))
+        if self.loss.has_users_terms:  # in one thread and in order, so that they need no locks
+            with self._seeded():
+                for outputs, samples, terms in shards:
+                    terms |= self.loss.users_terms(outputs, samples)
+        return shards
+
+    def _backward(self, weighted: tuple[Shard, float]) -> tuple[Tensor, Tensor, list[bool]]:
+        """A shard's share of each term and of the gradient, and which parameters it has used."""
+        shard, share = weighted
+        total = self.loss.total(shard.terms) * share
+        found: Sequence[Tensor | None] = [None] * len(self._trained)
+        if total.requires_grad:
+            found = torch.autograd.grad(total, self._trained, allow_unused=True)
+        by_id = dict(zip(map(id, self._trained), found, strict=True))
+        gradients = [by_id.get(id(each)) for each in self.optimizer.parameters]
+        flat = [
+            (torch.zeros_like(parameter) if gradient is None else gradient).reshape(-1)
+            for parameter, gradient in zip(self.optimizer.parameters, gradients, strict=True)
+        ]
+        values = torch.stack(
+            [*(each.detach() * share for each in shard.terms.values()), total.detach()]
+        )
+        return values, torch.cat(flat).float(), [each is not None for each in gradients]
+
+    def _update_buffers(self, samples: Samples, updates: int) -> None:
+        """Lets batch normalisation and the like update themselves, and shares the result."""
+        replica = self._replicas[samples.size][0]
+        if not self._is_in_training_mode:
+            replica.module.train()
+            with torch.no_grad(), self._seeded():
+                for rows in self._rng.integers(len(samples), size=(updates, _BUFFER_POSITIONS)):
+                    replica.forward(samples[rows].positions)
+            self._set_modes()
+        # The module may have replaced a buffer, and not changed it in place.
+        self.network.share_weights(replica)
+        for other in itertools.chain(*self._replicas.values()):
+            other.share_weights(self.network)
+        self._ranks.average([each for each in self._buffers() if each.is_floating_point()])
+
+    def _set_modes(self) -> None:
+        for replica in itertools.chain(*self._replicas.values()):
+            replica.module.train(self._is_in_training_mode)
+            for layer in replica.module.modules():
+                # cuDNN differentiates an RNN only in training mode.
+                if isinstance(layer, nn.RNNBase) and not self._is_in_training_mode:
+                    layer.dropout, layer.training = 0, True
 
     def _buffers(self) -> list[Tensor]:
         saved = self.network.module.state_dict(keep_vars=True).values()
         return [each for each in saved if not isinstance(each, nn.Parameter)]
 
-    def _shards(self, rows: Experience) -> Iterator[_Shard]:
-        for board in np.unique(rows.board):
-            own = np.flatnonzero(rows.board == board)
-            parts = max(round(self._threads * len(own) / len(rows)), 1)
-            if len(own) < len(rows) and self._config.observation != "graph":
-                # Shares of mixed boards vary, so drop a few rows to keep the batch sizes few.
-                own = own[: len(own) - len(own) % (parts * BATCH_STEP) or None]
-            shards = filter(len, np.array_split(own, parts))
-            for network, part in zip(self._replicas[board], shards, strict=False):
-                yield _Shard(network, rows[part], self._boards[board])
+    def _is_random_in_training(self) -> bool:
+        """Whether its outputs in training mode depend on the global generators."""
+        network = self.network.copy()
+        positions, outputs = trial_positions(network.size, network.players), []
+        for seed in (0, 1):
+            network.load(self.network.weights())  # a pass may change its buffers
+            network.module.train()
+            with torch.no_grad(), self._seeded_with(seed):
+                named = network.forward(positions).values()
+            outputs.append([each for each in named if isinstance(each, Tensor)])
+        return not all(map(torch.equal, *outputs))
+
+    @torch.no_grad()
+    def _algorithms_metrics(self) -> dict[str, float]:
+        """Their means over the last minibatch."""
+        by_shard = [self.algorithm.metrics(each.outputs, each.samples) for each in self.last_shards]
+        names = by_shard[0] if by_shard else ()
+        by_row = {name: torch.cat([each[name].reshape(-1) for each in by_shard]) for name in names}
+        return {name: float(rows.sum()) / max(len(rows), 1) for name, rows in by_row.items()}
+
+    def _seeded(self) -> contextlib.AbstractContextManager[None]:
+        # A child generator, so that a term that draws nothing leaves the minibatches as they were.
+        return self._seeded_with(int(self._rng.spawn(1)[0].integers(2**62)) + self._ranks.rank)
 
     @contextlib.contextmanager
-    def _seeded(self, rng: np.random.Generator) -> Iterator[None]:
+    def _seeded_with(self, seed: int) -> Iterator[None]:
         """Seeds the global generators, from which dropout, users' losses and opponents draw."""
-        seed = int(rng.integers(2**63))
         with USER_CODE_LOCK, seeded(seed):
             if self._ranks.device.type == "cuda":
                 torch.cuda.manual_seed(seed)
             yield
 
-    def _forward(self, shard: _Shard) -> _Forward:
-        """Runs the network, and the built-in losses."""
-        samples = Samples(shard.rows, shard.size, shard.network)
-        outputs = shard.network.forward(samples.positions)
-        built_in = [name for name in self._terms if name not in self._config.losses]
-        losses = {name: self._terms[name](outputs, samples) for name in built_in}
-        return _Forward(outputs, samples, losses)
-
-    def _backward(
-        self, rows: Experience, rates: Rates, rng: np.random.Generator
-    ) -> tuple[dict[str, float], list[_Forward]]:
-        """Sets the gradients. Returns each term's value, and each shard's forward pass."""
-        config, forwards = self._config, self._side_by_side(self._forward, [*self._shards(rows)])
-        if config.losses:  # in one thread and in order, so that they need no locks
-            with self._seeded(rng.spawn(1)[0]):
-                for outputs, samples, losses in forwards:
-                    losses |= {name: self._terms[name](outputs, samples) for name in config.losses}
-
-        fading = {"entropy": rates.entropy, "exploration": rates.exploration}
-        weights = {**(fading if config.algorithm == "ppo" else {}), **config.loss_weights}
-        count = sum(len(each.samples) for each in forwards)
-        values, totals = defaultdict[str, float](float), []
-        for _, samples, losses in forwards:
-            share, total = len(samples) / count, torch.zeros(())
-            for name, loss in losses.items():
-                value, weight = self._value(name, loss), weights.get(name, 1)
-                values["total"] += share * weight * value
-                values[name] += share * value
-                total = total.add(loss, alpha=share * weight) if weight else total
-            totals.append(total)
-
-        by_shard = self._side_by_side(self._gradients, totals)
-        for parameter, *gradients in zip(self._parameters, *by_shard, strict=True):
-            found = [each for each in gradients if each is not None]
-            parameter.grad = sum(found[1:], found[0].contiguous()) if found else None
-        return values, forwards
-
-    def _value(self, name: str, loss: Tensor) -> float:
-        """A term's value, once it is known to be fit to learn from."""
-        if not math.isfinite(value := loss.item()):
-            raise self.diverged(f"the loss {name} is no longer finite")
-        is_wanted = name in self._config.losses and self._config.loss_weights.get(name) != 0
-        if is_wanted and value and not loss.requires_grad:
-            warnings.warn(f"the loss {name} has no gradient: is a tensor detached?", stacklevel=1)
-        return value
-
-    def _gradients(self, loss: Tensor) -> Sequence[Tensor | None]:
-        if not loss.requires_grad:
-            return [None] * len(self._parameters)
-        return torch.autograd.grad(loss, self._parameters, allow_unused=True)
-
-    def _step(self, rates: Rates) -> float:
-        """Returns the gradient's norm before clipping."""
-        self._ranks.average([each.grad for each in self._parameters if each.grad is not None])
-        norm = nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
-        if not norm.isfinite():
-            raise self.diverged("the gradient is no longer finite")
-        self.optimizer.step(rates.learning_rate, self._config.weight_decay, self._side_by_side)
-        return float(norm)
-
-    def _diagnostics(self, forwards: list[_Forward]) -> dict[str, float]:
-        by_shard = [diagnostics(each.outputs, each.samples) for each in forwards]
-        by_row = {name: torch.cat([each[name] for each in by_shard]) for name in by_shard[0]}
-        ratios = by_row.pop("policy/ratio")
-        if self._config.clip is not None:
-            by_row["policy/clip_fraction"] = ((ratios - 1).abs() > self._config.clip).float()
-        return {name: float(rows.sum() / max(len(rows), 1)) for name, rows in by_row.items()}
-
     def _side_by_side(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """Maps `work` over the items, which are dealt out to this thread and its helpers."""
-        threads, results = min(self._threads, len(items)) or 1, list[Any](items)
-
-        def deal(first: int) -> None:
-            results[first::threads] = map(work, items[first::threads])
-
-        futures = [self._helpers.submit(deal, first) for first in range(1, threads)]
-        deal(0)
-        for future in futures:
-            future.result()
-        return results
-
-
-def _for_gradients(network: Network) -> Network:
-    """Evaluation mode, except that cuDNN can differentiate an RNN only in training mode."""
-    network.module.eval()
-    for layer in network.module.modules():
-        if isinstance(layer, nn.RNNBase):
-            layer.dropout, layer.training = 0, True
-    return network
+        """Does the first item in this thread, and each of the others in a helper."""
+        others = [
+            helper.submit(work, each)
+            for helper, each in zip(self._helpers, items[1:], strict=False)
+        ]
+        return [work(items[0]), *(each.result() for each in others)]

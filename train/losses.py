@@ -1,99 +1,72 @@
-"""The loss: a weighted sum of named terms, each a function of the outputs and the samples."""
-
-import functools
-from collections.abc import Callable
-from typing import Any, TypeAlias
+"""The loss: a weighted sum of named terms, first the algorithm's and then the user's."""
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from dab_agents.external.loading import as_setting_error
-from dab_agents.networks.network import ILLEGAL, Network
 from dab_agents.networks.spec import find_code
+from dab_env._internal.spelling import setting
 from dab_env.errors import SettingError, did_you_mean
-from dab_train import ppo
-from dab_train.config import TrainConfig
+from dab_train.algorithms.base import Algorithm, Outputs
 from dab_train.samples import Samples
-
-Outputs: TypeAlias = dict[str, Any]
-Term: TypeAlias = Callable[[Outputs, Samples], Tensor]
 
 _RESERVED = ("total", "gradient_norm")
 
 
-def win_loss(outputs: Outputs, samples: Samples) -> Tensor:
-    """Cross-entropy of the predicted winner."""
-    return functional.cross_entropy(outputs["values"], samples.wins)
+class Loss:
+    """A run's terms and their weights."""
+
+    def __init__(self, algorithm: Algorithm) -> None:
+        config, self._algorithm = algorithm.config, algorithm
+        given = {name: find_code(code) for name, code in config.losses.items()}
+        self._terms = terms = algorithm.losses() | given
+        self.users_names = [
+            name for name, term in terms.items() if name in given or not _is_built_in(term)
+        ]
+        self.has_users_terms = bool(self.users_names)
+
+        if reserved := min(terms.keys() & _RESERVED, default=None):
+            raise SettingError(f"loss/{reserved} is a metric of the trainer's: rename that loss")
+        if unknown := min(config.loss_weights.keys() - terms.keys(), default=None):
+            raise SettingError(
+                f"this run has no loss called {unknown!r} to weight{did_you_mean(unknown, terms)}: "
+                f"it has {', '.join(terms)}"
+            )
+        for name in given.keys() - config.loss_weights.keys():
+            if self.weights()[name] == 0:
+                remedy = setting("loss_weights", {name: 0.01})
+                raise SettingError(f"the loss {name} has the weight 0 in this run: give {remedy}")
+
+    def weights(self) -> dict[str, float]:
+        """Each term's present weight."""
+        own = self._algorithm.loss_weights() | dict(self._algorithm.config.loss_weights)
+        return dict.fromkeys(self._terms, 1.0) | own
+
+    def built_in_terms(self, outputs: Outputs, samples: Samples) -> dict[str, Tensor]:
+        """The terms that any thread may take."""
+        names = (name for name in self._terms if name not in self.users_names)
+        return {name: self._terms[name](outputs, samples) for name in names}
+
+    def users_terms(self, outputs: Outputs, samples: Samples) -> dict[str, Tensor]:
+        """The other terms, each checked."""
+        return {name: self._users_term(name, outputs, samples) for name in self.users_names}
+
+    def total(self, terms: dict[str, Tensor]) -> Tensor:
+        """The weighted sum. A term with the weight 0 is no part of its gradient."""
+        weights = self.weights()
+        total = torch.zeros_like(next(iter(terms.values())))
+        for name, value in terms.items():
+            total = total.add(value, alpha=weights[name]) if weights[name] else total
+        return total
+
+    def _users_term(self, name: str, outputs: Outputs, samples: Samples) -> Tensor:
+        with as_setting_error(f"the loss {name} fails"):
+            value = self._terms[name](outputs, samples)
+        if not (isinstance(value, Tensor) and value.numel() == 1):
+            found = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else repr(value)
+            raise SettingError(f"the loss {name} must return a tensor with one number, not {found}")
+        return value.reshape(()).to(self._algorithm.network.device, torch.float32)
 
 
-def margin_loss(outputs: Outputs, samples: Samples) -> Tensor:
-    """Squared error of the predicted margins."""
-    return functional.mse_loss(outputs["margins"], samples.margins)
-
-
-def search_policy_loss(outputs: Outputs, samples: Samples) -> Tensor:
-    """AlphaZero's cross-entropy from the search's policy, on the rows without a label."""
-    by_row: Tensor = -(samples.search_policy * outputs["log_probs"]).sum(1)
-    return (by_row * ~samples.labelled).mean()
-
-
-def guidance_loss(outputs: Outputs, samples: Samples) -> Tensor:
-    """Raises the probability of drawing any best line, and of any line that keeps the result."""
-    log_probs = outputs["log_probs"]
-    if samples.untried.any():
-        log_probs = log_probs.masked_fill(samples.untried, ILLEGAL).log_softmax(1)
-    labels = torch.stack([samples.best, samples.keeps_result])
-    return -(_log_prob_of_any(log_probs, labels) * labels.any(2)).sum(0).mean()
-
-
-def _log_prob_of_any(log_probs: Tensor, lines: Tensor) -> Tensor:
-    return torch.where(lines, log_probs, ILLEGAL).logsumexp(-1)
-
-
-def loss_terms(config: TrainConfig, network: Network) -> dict[str, Term]:
-    """The run's terms: those of its algorithm, its heads and its labels, and then the user's."""
-    terms: dict[str, Term] = {"policy": search_policy_loss, "win": win_loss}
-    if config.algorithm == "ppo":
-        terms["policy"] = functools.partial(ppo.clipped_policy_loss, clip=config.clip or 0)
-        terms |= {"entropy": ppo.entropy_loss, "exploration": ppo.exploration_loss}
-    if "margins" in network.output_names:
-        terms["margin"] = margin_loss
-    if config.uses_solver or config.search_nodes:
-        terms["guidance"] = guidance_loss
-    for name, code in config.losses.items():
-        if name in _RESERVED:
-            raise SettingError(f"loss/{name} is a metric of the trainer's: rename that loss")
-        terms[name] = functools.partial(_users_term, name, find_code(code))
-    if unknown := min(config.loss_weights.keys() - terms.keys(), default=None):
-        raise SettingError(
-            f"this run has no loss called {unknown!r} to weight{did_you_mean(unknown, terms)}: "
-            f"it has {', '.join(terms)}"
-        )
-    return terms
-
-
-def _users_term(name: str, term: Term, outputs: Outputs, samples: Samples) -> Tensor:
-    with as_setting_error(f"the loss {name} fails"):
-        value = term(outputs, samples)
-    if not (isinstance(value, Tensor) and value.numel() == 1):
-        found = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else repr(value)
-        raise SettingError(f"the loss {name} must return a tensor with one number, not {found}")
-    return value.reshape(())
-
-
-@torch.no_grad()
-def diagnostics(outputs: Outputs, samples: Samples) -> dict[str, Tensor]:
-    """Metrics that are not losses, each with a value for every row that it applies to."""
-    unlabelled, log_ratio = ~samples.labelled, ppo.log_ratio(outputs, samples)
-    optimal = _log_prob_of_any(outputs["log_probs"], samples.best).exp()
-    metrics = {
-        "policy/entropy": ppo.entropies(outputs)[unlabelled],
-        "policy/ratio": log_ratio.exp()[unlabelled],
-        "policy/kl": (log_ratio.expm1() - log_ratio)[unlabelled],
-        "guidance/optimal_chance": optimal[samples.labelled],
-    }
-    if "margins" in outputs:
-        errors = (outputs["margins"] - samples.margins).square().mean(1)
-        metrics["value/explained_variance"] = 1 - errors / (samples.margins.var() + 1e-6)
-    return metrics
+def _is_built_in(term: object) -> bool:
+    return str(getattr(term, "__module__", "")).startswith("dab_train.")

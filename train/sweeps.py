@@ -161,7 +161,9 @@ def _variant(base: TrainConfig, changes: dict[str, Any]) -> TrainConfig:
         raise SettingError("all variants share one size, one number of players and the same seeds")
     if config.clock == "wall":
         raise SettingError("runs that share a machine are timed by the cpu clock: leave out clock")
-    return dataclasses.replace(config, clock="cpu", cores=config.cores or 1)
+    return dataclasses.replace(
+        config, clock=None if config.steps else "cpu", cores=config.cores or 1
+    )
 
 
 class _Workers:

@@ -2,11 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 import signal
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
@@ -15,19 +16,20 @@ from dab_agents.names import Player
 from dab_agents.networks.checks import check_trainable
 from dab_agents.networks.network import Network
 from dab_agents.networks.spec import BUILT_IN, GRAPH, Code, agent_name, find_code
-from dab_agents.warm_up import compiling_beside
 from dab_env._internal.escaping import printable, shell_command
 from dab_env._internal.files import AnyPath
 from dab_env._internal.progress import ProgressBar, progress_bar
 from dab_env._internal.spelling import as_flags
 from dab_env._internal.waiting import handling
 from dab_env.errors import SettingError
-from dab_train.config import TrainConfig
-from dab_train.defaults import build_network, first_network, resolve
+from dab_train.algorithms import find_algorithm
+from dab_train.config import PARTS, TrainConfig, is_users_opponent
+from dab_train.defaults import resolve
 from dab_train.distributed import Ranks, is_restart, is_under_torchrun, join_ranks
-from dab_train.labels import label_one_game
+from dab_train.first_network import build_network, first_network
+from dab_train.league import grow_league
 from dab_train.learner import DivergedError
-from dab_train.loop import Loop
+from dab_train.loop import iterations
 from dab_train.runs.folder import (
     check_unused,
     claim_new_folder,
@@ -36,12 +38,15 @@ from dab_train.runs.folder import (
     no_run_error,
 )
 from dab_train.runs.monitor import Callback, Monitor
-from dab_train.runs.settings_file import is_users_opponent, users_code
+from dab_train.runs.settings_file import code_names
 from dab_train.runs.state import RunState
+from dab_train.trial import set_up
+
+Iterations: TypeAlias = Iterator[tuple[RunState, dict[str, float]]]
 
 _ANNEALED = (
-    "this run has annealed to zero, and a new total raises its learning rate again, which can "
-    "leave it weaker: consider a new run with this one as its init"
+    "this run has come to the end of its schedule, and a new total raises its learning rate "
+    "again, which can leave it weaker: consider a new run with this one as its init"
 )
 
 
@@ -81,13 +86,26 @@ def train(
         raise_on_interrupt: Ctrl-C saves the run, and then raises KeyboardInterrupt or returns.
     """
     given = with_code(config or TrainConfig(), network, losses)
+    return train_like(given, None, out, callbacks, quiet, raise_on_interrupt)
+
+
+def train_like(
+    given: TrainConfig,
+    baseline: TrainConfig | None,
+    out: AnyPath | None,
+    callbacks: Sequence[Callback] = (),
+    quiet: bool = False,
+    raise_on_interrupt: bool = True,
+) -> TrainResult:
+    """`train`, with the settings that are not given taken from `baseline`, if there is one."""
     folder = None if out is None else Path(out).expanduser()
 
     def start(saved: RunState | None) -> tuple[RunState, Network]:
         if saved is None:
-            return first_state(given)
+            return first_state(given, baseline)
         # torchrun repeats the command after a rank dies, perhaps on a machine with other cores.
-        new, made = first_state(dataclasses.replace(given, cores=given.cores or saved.config.cores))
+        again = dataclasses.replace(given, cores=given.cores or saved.config.cores)
+        new, made = first_state(again, baseline)
         if folder and saved.config.differences(new.config):
             check_unused(folder)
         return dataclasses.replace(saved, config=new.config), made
@@ -106,26 +124,27 @@ def resume(
     losses: Mapping[str, Code] | None = None,
     opponents: Sequence[Player] = (),
     eval_against: str | None = None,
+    reward: Code | None = None,
+    algorithm: Code | None = None,
+    optimizer: Code | None = None,
+    schedule: Code | None = None,
     callbacks: Sequence[Callback] = (),
     quiet: bool = False,
     raise_on_interrupt: bool = True,
 ) -> TrainResult:
     """Continues a run from its last save. `minutes` or `steps` sets a new total.
 
-    A file never runs code, so whichever of the run's `network`, `losses`, `opponents` and
-    `eval_against` are your own must be given again. The other arguments are those of `train`.
+    A file never runs code, so each of the run's settings that is code of your own must be given
+    again, as `resume(folder, **config.code())` does. The other arguments are those of `train`.
     """
     path = Path(folder).expanduser()
+    code = {"network": network, "losses": losses, "opponents": opponents}
+    code |= {"eval_against": eval_against, "reward": reward, "algorithm": algorithm}
+    code |= {"optimizer": optimizer, "schedule": schedule}
 
     def start(saved: RunState | None) -> tuple[RunState, Network]:
         if saved is None:
             raise no_run_error(path)
-        code = {
-            "network": network,
-            "losses": losses,
-            "opponents": opponents,
-            "eval_against": eval_against,
-        }
         config = _with_code_again(saved.config, path, code)
         config = dataclasses.replace(config, device=device or config.device)
         if minutes is not None or steps is not None:
@@ -136,13 +155,16 @@ def resume(
         made.load(saved.average)
         made.check_probe(saved.probe)
         chosen = [name for name in saved.chosen if name != "minutes" or minutes is None]
-        state = dataclasses.replace(saved, config=resolve(config, made), chosen=chosen, code=digest)
+        # An earlier format may lack a setting. The recipe's own file is not read again.
+        config = resolve(dataclasses.replace(config, recipe=None), made, baseline=saved.config)
+        config = dataclasses.replace(config, recipe=saved.config.recipe)
+        state = dataclasses.replace(saved, config=config, chosen=chosen, code=digest)
         if (config.minutes, config.steps) != (saved.config.minutes, saved.config.steps):
             if state.progress == 1:
                 raise SettingError(
                     f"this run is already past that total, after {state.describe_totals()}"
                 )
-            if config.schedule == "linear" and saved.progress == 1:
+            if config.schedule != "averaged" and saved.progress == 1:
                 warnings.warn(_ANNEALED, stacklevel=4)
         return state, made
 
@@ -158,12 +180,15 @@ def with_code(
     return dataclasses.replace(config, network=network, losses={**config.losses, **given.losses})
 
 
-def first_state(given: TrainConfig) -> tuple[RunState, Network]:
+def first_state(
+    given: TrainConfig, baseline: TrainConfig | None = None
+) -> tuple[RunState, Network]:
     """A run that has not begun, and its network. It checks the settings and writes nothing."""
     code = digest_of_code(given)
-    network, start = first_network(given)
-    check_trainable(network)
-    return RunState.first(given, resolve(given, network), network, start, code), network
+    network, ancestry = first_network(given)
+    config = resolve(given, network, baseline)
+    check_trainable(network, find_algorithm(config.algorithm).needs_values)
+    return RunState.first(given, config, network, ancestry, code), network
 
 
 def digest_of_code(config: TrainConfig) -> str:
@@ -172,10 +197,10 @@ def digest_of_code(config: TrainConfig) -> str:
     return code_digest(find_code(config.network or GRAPH), losses)
 
 
-def rehearse(config: TrainConfig) -> RunState:
-    """Makes every check that `train` would make before it writes anything."""
+def rehearse(config: TrainConfig, baseline: TrainConfig | None = None) -> RunState:
+    """Makes every check that `train_like` would make before it writes anything."""
     with contextlib.ExitStack() as stack:
-        state, network = first_state(config)
+        state, network = first_state(config, baseline)
         _prepare(state, network, Ranks(), stack.enter_context(progress_bar("", True)), (), stack)
     return state
 
@@ -187,16 +212,19 @@ def _prepare(
     bar: ProgressBar,
     callbacks: Sequence[Callback],
     stack: contextlib.ExitStack,
-) -> tuple[Loop, Monitor | None]:
+) -> tuple[Iterations, Monitor | None]:
     stack.callback(torch.set_num_threads, torch.get_num_threads())
     torch.set_num_threads(1)  # actors and shards have threads of their own
     ranks.use_device(state.config.device)
     monitor = None if ranks.rank else Monitor(state, network, bar, callbacks, stack)
-    return Loop(state, network, ranks, stack), monitor
+    actors, learner = set_up(state, network, ranks, stack)
+    league = functools.partial(grow_league, network, ranks)
+    return iterations(state, actors, learner, ranks, league), monitor
 
 
 def _with_code_again(saved: TrainConfig, folder: Path, given: dict[str, Any]) -> TrainConfig:
-    needed, own = users_code(saved), list(filter(is_users_opponent, given["opponents"]))
+    """The stored settings, with the code that their names stand for."""
+    needed, own = code_names(saved), list(filter(is_users_opponent, given["opponents"]))
     if (
         any(not given[name] for name in needed)
         or set(given["losses"] or ()) != set(saved.losses)
@@ -207,19 +235,34 @@ def _with_code_again(saved: TrainConfig, folder: Path, given: dict[str, Any]) ->
             f"a run folder never imports code, so give again the run's own "
             f"{' and '.join(needed) or 'code, of which it has none'}: {printable(command)}"
         )
-    again = with_code(saved, given["network"], given["losses"])
-    again = dataclasses.replace(again, eval_against=given["eval_against"] or saved.eval_against)
-    may_differ = needed.keys() | ({"network"} if saved.network not in BUILT_IN else set())
-    if name := min(again.differences(saved).keys() - may_differ, default=None):
-        raise SettingError(f"this run's {name} is {saved.to_dict()[name]}, and cannot change")
-    if strangers := [
-        each
-        for each in given["opponents"]
-        if not is_users_opponent(each) and each not in saved.opponent_names
-    ]:
-        raise SettingError(f"{strangers[0]} is not in this run's pool, which cannot change")
+    _check_same_pool(saved, given["opponents"])
     pool = [own.pop(0) if is_users_opponent(name) else name for name in saved.opponent_names]
+    named = {name: given[name] for name in ("eval_against", *PARTS) if given[name]}
+    again = dataclasses.replace(with_code(saved, given["network"], given["losses"]), **named)
+
+    # Code may have moved, and so have another name. It must still be code, with the same keywords.
+    may_differ = needed.keys() & (again.code().keys() | {"network"})
+    may_differ |= {"network"} if saved.network not in BUILT_IN else set()
+    for name, value in again.differences(saved).items():
+        stored = saved.to_dict()[name]
+        if name not in may_differ or (name in PARTS and _keywords(value) != _keywords(stored)):
+            raise SettingError(f"this run's {name} is {stored}, and cannot change")
     return dataclasses.replace(again, opponents=pool or None, opponent_weights=saved.pool.weights)
+
+
+def _keywords(name: str) -> str:
+    return name.partition("(")[2] if name.endswith(")") else ""
+
+
+def _check_same_pool(saved: TrainConfig, given: Sequence[Player]) -> None:
+    """Beside the user's own opponents, `given` may name all of the others, or none."""
+    named, stored = (
+        {each for each in pool if not is_users_opponent(each)}
+        for pool in (given, saved.opponent_names)
+    )
+    if named and named != stored:
+        pool = ", ".join(saved.opponent_names) or "empty"
+        raise SettingError(f"this run's pool is {pool}, and cannot change")
 
 
 class _Interrupts:
@@ -251,9 +294,8 @@ def _run(
         saved = ranks.from_first(
             lambda: claim_run(folder, stack) if folder and may_continue else None
         )
-        with compiling_beside(label_one_game):
-            state, network = start(saved)
-            loop, monitor = _prepare(state, network, ranks, bar, callbacks, stack)
+        state, network = start(saved)
+        loop, monitor = _prepare(state, network, ranks, bar, callbacks, stack)
 
         # Only now, with every setting known to work, is anything written.
         if not (folder and saved):
@@ -269,12 +311,16 @@ def _run(
 
 
 def _iterate(
-    loop: Loop, state: RunState, ranks: Ranks, monitor: Monitor | None, interrupts: _Interrupts
+    loop: Iterations,
+    state: RunState,
+    ranks: Ranks,
+    monitor: Monitor | None,
+    interrupts: _Interrupts,
 ) -> RunState:
     """Runs to the end or to a stop, and saves the last whole iteration however it ends."""
     is_worth_saving = True
     try:
-        for state, metrics in loop.iterations(state):  # noqa: B020
+        for state, metrics in loop:
             is_stopped = monitor is not None and monitor.follow(state, metrics)
             if any(ranks.gather(is_stopped or interrupts.heard)):
                 break

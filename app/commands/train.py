@@ -15,13 +15,14 @@ from dab_app.commands.flags import File, parse_flags
 from dab_env._internal.escaping import printable, shell_command
 from dab_env._internal.spelling import as_flags
 from dab_env.errors import SettingError
-from dab_train.config import TrainConfig
+from dab_train.config import PARTS, TrainConfig
+from dab_train.recipes import SETTINGS as OF_RECIPE
 from dab_train.runs.settings_file import (
+    code_names,
     is_stored_run,
     override,
     read_document,
     settings_in,
-    users_code,
 )
 
 if TYPE_CHECKING:
@@ -29,8 +30,10 @@ if TYPE_CHECKING:
 
 _FAILED = 1
 _TABLES = ("network_options", "losses", "loss_weights")
-_OF_NETWORK = ("network_options", "observation", "chain_features", "win_weight", "curriculum")
-_GIVEN_ON_RESUME = ("minutes", "steps", "device", "network", "losses", "opponents", "eval_against")
+_OF_NETWORK = ("network_options", "observation", "chain_features")
+_CHOSEN = (*OF_RECIPE, "recipe", "opponent_weights", "actors", "learner_threads")
+_CODE = ("network", "losses", "opponents", "eval_against", *PARTS)
+_GIVEN_ON_RESUME = ("minutes", "steps", "device", *_CODE)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,17 +52,22 @@ class Flags(TrainConfig, _Places):
 
     # These are the same settings, in the types that a command line can give.
     size: str = "5"
+    reward: str = "win"
     network: str | None = None
     network_options: tuple[str, ...] = ()  # type: ignore[assignment]
     chain_features: bool = False
     augment: bool = True
     losses: tuple[str, ...] = ()  # type: ignore[assignment]
     loss_weights: tuple[str, ...] = ()  # type: ignore[assignment]
+    algorithm: str | None = None
+    guidance: bool = True
     opponents: tuple[str, ...] = ()
     opponent_weights: tuple[float, ...] = ()
     curriculum: bool = True
     stage_steps: tuple[int, ...] = ()
     other_sizes: tuple[str, ...] = ()
+    optimizer: str | None = None
+    schedule: str | None = None
 
     def __post_init__(self) -> None:
         """They are checked once they are joined with those of a file."""
@@ -68,17 +76,17 @@ class Flags(TrainConfig, _Places):
 def main(arguments: Sequence[str]) -> int:
     """Trains or resumes, and returns the exit status."""
     flags = parse_flags(Flags, "dab train", arguments)
-    settings = _with_file(flags, _given(flags, arguments))
+    settings, stored = _with_file(flags.config, _given(flags, arguments))
     out = settings.pop("out", None)
     config = TrainConfig(**settings)
     from dab_train.learner import DivergedError  # torch is slow to import, so not before the checks
-    from dab_train.trainer import train
+    from dab_train.trainer import train_like
 
     try:
         if flags.resume:
             result = _resume(flags.resume.expanduser(), settings, out)
         else:
-            result = train(config, out, raise_on_interrupt=False)
+            result = train_like(config, stored, out, raise_on_interrupt=False)
     except (DivergedError, Forfeit) as failure:  # no mistake in the command, so not status 2
         print(f"dab train: {printable(str(failure))}", file=sys.stderr)
         return _FAILED
@@ -87,7 +95,7 @@ def main(arguments: Sequence[str]) -> int:
         if result.finished:
             print(f"Trained for {done}. The agent's name is {result.agent}")
         else:
-            words = ["dab", "train", "--resume", str(result.folder), *as_flags(users_code(config))]
+            words = ["dab", "train", "--resume", str(result.folder), *as_flags(code_names(config))]
             print(f"Saved after {done}. To go on: {shell_command(words)}")
     return 0 if result.finished else INTERRUPTED
 
@@ -113,27 +121,29 @@ def _table(flag: str, words: Sequence[str]) -> dict[str, Any]:
     return table
 
 
-def _with_file(flags: Flags, given: dict[str, Any]) -> dict[str, Any]:
-    if not flags.config:
-        return given
-    document = read_document(flags.config.expanduser())
-    stored = settings_in(document, flags.config, extra=("out",))
-    settings = override(stored, given)
+def _with_file(
+    path: Path | None, given: dict[str, Any]
+) -> tuple[dict[str, Any], TrainConfig | None]:
+    """The file's settings with the flags, and all of the file's if it is a run's own.
+
+    Such a file has a value for everything, so it takes the place of a recipe.
+    """
+    if not path:
+        return given, None
+    document = read_document(path.expanduser())
+    in_file = settings_in(document, path, extra=("out",))
     if not is_stored_run(document):
-        return settings
-    code = users_code(TrainConfig(**stored))
+        return override(in_file, given), None
+    stored = TrainConfig(**in_file)
+    code = code_names(stored)
     if code.keys() - given.keys() or code.get("losses", {}).keys() - given.get("losses", {}).keys():
-        again = printable(shell_command(as_flags({name: stored[name] for name in code})))
+        again = printable(shell_command(as_flags({name: in_file[name] for name in code})))
         raise SettingError(f"a run's file never imports code, so name that again: add {again}")
-    # A run's file has a value for everything, and a flag can leave some of those with no use.
-    if "network" not in code and settings["network"] != stored["network"]:
-        kept = {name: stored[name] for name in stored if name not in _OF_NETWORK}
-        settings = override(kept, given)
-    config = TrainConfig(**{name: settings[name] for name in settings if name != "out"})
-    unused = config.unused_settings()
-    if "opponents" in given and "self_play" not in given and stored["self_play"] == 1:
-        unused["self_play"] = "beside a pool"
-    return {name: value for name, value in settings.items() if name in given or name not in unused}
+    is_other_network = "network" not in code and given.get("network") not in (None, stored.network)
+    left_out = {*_CHOSEN, *(_OF_NETWORK if is_other_network else ())}
+    if given.keys() & {"opponents", "opponent_weights"}:
+        left_out -= {"opponents"}
+    return override({name: in_file[name] for name in in_file.keys() - left_out}, given), stored
 
 
 def _resume(folder: Path, settings: dict[str, Any], out: Path | None) -> "TrainResult":

@@ -48,6 +48,19 @@ def test_a_random_opponent_of_ones_own_is_seeded(tmp_path, make):
     assert_same_weights(tmp_path / "whole", tmp_path / "broken")
 
 
+def test_a_league_keeps_its_ancestors_adds_a_response_each_round_and_resumes_exactly(tmp_path):
+    config = dataclasses.replace(TINY_GRAPH, players=3, recipe="league", response_steps=300)
+    train(config, tmp_path / "whole", quiet=True)
+    first, *members = load_run(tmp_path / "whole").snapshots
+    assert len(members) == 2 * 3
+    assert len({each["policy"].tobytes() for each in [first, *members]}) == 7
+    for stop_at in (3, 4):
+        stop = at_iteration(stop_at, lambda progress: progress.stop())
+        broken = train(config, tmp_path / str(stop_at), quiet=True, callbacks=stop).folder
+        resume(broken, quiet=True)
+        assert_same_weights(tmp_path / "whole", broken)
+
+
 class Batched(Agent):
     most, is_broken = 0, False
 

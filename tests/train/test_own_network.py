@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from outsiders import Dice
-from training import AWKWARD, TINY, Awkward, assert_same_weights, at_iteration
+from training import AWKWARD, TINY, UNWATCHED, Awkward, assert_same_weights, at_iteration
 
 from dab_agents import make_agent
 from dab_agents.networks.baselines import MLP, ResNet
@@ -421,7 +421,7 @@ def test_a_network_that_gives_nan_by_itself_is_not_told_to_lower_its_rate(tmp_pa
     def spoil(logits, values):
         return logits * (np.nan if broken and torch.is_grad_enabled() != is_acting else 1), values
 
-    config = dataclasses.replace(TINY, eval_against=None)
+    config = dataclasses.replace(TINY, **UNWATCHED)
     with pytest.raises(DabError, match="look in the network"):
         train(
             config,

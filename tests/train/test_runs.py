@@ -123,7 +123,11 @@ def test_fine_tuning_keeps_the_shape_and_the_history(tmp_path):
 def test_a_run_of_format_1_still_resumes(tmp_path):
     run = shutil.copytree(RUN_1, tmp_path / "run")
     before = load_run(run)
-    assert before.totals.steps > 0 and len(before.replay) and before.optimizer
+    assert (
+        before.totals.steps > 0
+        and len(before.replay["replay"][before.config.board])
+        and before.optimizer
+    )
     assert (before.config.actors, before.config.learner_threads) == (2, 1)
     assert not before.config.curriculum and not before.config.trace_power
     with pytest.warns(UserWarning, match="learning rate"):
@@ -133,14 +137,16 @@ def test_a_run_of_format_1_still_resumes(tmp_path):
 def test_a_run_of_format_3_still_resumes_with_labels_from_each_board(tmp_path):
     run = shutil.copytree(RUN_1.with_name("run-3"), tmp_path / "run")
     before = load_run(run)
-    assert before.config.boards == [(4, 4), (2, 2), (3, 3)] and before.replay.board.max() == 2
+    assert before.config.boards == [(4, 4), (2, 2), (3, 3)] and (3, 3) in before.replay["replay"]
     assert resume(run, steps=before.totals.steps + 500, quiet=True).steps > before.totals.steps
 
 
 def test_a_run_of_format_4_still_plays_and_resumes(tmp_path):
     run = shutil.copytree(RUN_1.with_name("run-4"), tmp_path / "run")
     before, checkpoint = load_run(run), load_checkpoint(run)
-    assert before.config.pool.weights == (1, 2) and before.replay.search_policy.any()
+    assert (
+        before.config.pool.weights == (1, 2) and before.replay["replay"][2, 2].search_policy.any()
+    )
     assert checkpoint.probe  # so loading it below checks that it gives the outputs that it gave
     assert make_agent(f"ppo:{run}").choose(Game(2)) in range(12)
     with warnings.catch_warnings():
@@ -163,6 +169,10 @@ def test_the_settings_of_a_released_run_still_start_a_run(tmp_path, name):
         ("--width 32", "cannot change"),
         ("--network mlp", "cannot change"),
         ("--opponents ppo", "cannot change"),
+        ("--opponents hard", "cannot change"),
+        ("--optimizer adam", "cannot change"),
+        ("--reward boxes", "cannot change"),
+        ("--algorithm alphazero", "cannot change"),
         ("--steps 100", "already past"),
     ],
 )
@@ -291,7 +301,8 @@ def test_torchrun_gives_each_rank_its_own_games_and_writes_one_run(tmp_path):
     assert subprocess.check_output(command, text=True, timeout=600).count("Trained for") == 1
     saved = load_run(tmp_path / "run")
     assert saved.totals.ranks == 2
-    assert len(np.unique(saved.replay.drawn, axis=0)) > 0.8 * len(saved.replay)
+    positions = saved.replay["replay"][3, 3].arrays["positions"]
+    assert len(np.unique(positions, axis=0)) > 0.8 * len(positions)
     assert len(list((tmp_path / "run").glob("events.*"))) == 1
 
 

@@ -68,7 +68,7 @@ def test_a_guided_run_that_reads_final_owners_plays_its_games_to_the_end():
 def test_the_policy_that_learns_is_the_one_that_acted_on_every_board(network, guidance):
     seen = seen_by_a_loss(size=4, network=network, guidance=guidance, games=24)
     for outputs, samples in seen:
-        fresh, actions = ~samples.labelled, samples.actions[:, None]
+        fresh, actions = ~samples.replayed, samples.actions[:, None]
         assert samples.masks.gather(1, actions).all()
         assert (outputs["log_probs"].exp() * samples.masks).sum(1).tolist() == pytest.approx(
             [1] * len(samples), abs=1e-5
@@ -185,7 +185,7 @@ def test_the_exams_positions_are_held_out_but_for_the_first_moves_of_a_game():
 
 
 def test_other_sizes_are_played_by_any_network_that_takes_them():
-    seen = seen_by_a_loss(size=3, network="resnet", other_sizes=["1x2", 4], steps=1000)
+    seen = seen_by_a_loss(size=3, network="resnet", other_sizes=["1x2", 4], steps=2000)
     sizes = {
         (samples.positions.size, samples.masks.shape[1])
         for _, samples in itertools.islice(seen, 3, None)
@@ -193,7 +193,12 @@ def test_other_sizes_are_played_by_any_network_that_takes_them():
     assert sizes == {((3, 3), 24), ((1, 2), 7), ((4, 4), 40)}
 
 
-def test_advantages_are_bounded_and_are_zero_where_there_is_a_label():
-    for _, samples in seen_by_a_loss(size=3, network="mlp", steps=3000, minibatch=32):
-        assert not samples.advantages[samples.labelled].any()
-        assert samples.advantages.abs().max() < 32**0.5
+def test_every_fresh_row_has_an_advantage_even_where_nearly_all_have_a_label():
+    seen = seen_by_a_loss(size=3, network="mlp", steps=3000, minibatch=32)
+    labelled, replayed, advantages = (
+        torch.cat([getattr(samples, name) for _, samples in seen])
+        for name in ("labelled", "replayed", "advantages")
+    )
+    assert labelled.float().mean() > 0.8 and 0 < replayed.float().mean() < 0.3
+    assert advantages[~replayed].all() and not advantages[replayed].any()
+    assert advantages.abs().max() < 32**0.5

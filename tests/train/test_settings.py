@@ -2,14 +2,18 @@
 
 import dataclasses
 import json
+import statistics
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from training import TINY, TINY_GRAPH, assert_same_weights, at_iteration
 
+from dab_agents.networks.spec import find_code
 from dab_app.cli import main
 from dab_env import SettingError
-from dab_train import TrainConfig, distributed, resume, train
+from dab_train import PPO, AlphaZero, TrainConfig, distributed, recipes, resume, train
 from dab_train.curriculum import plan_rollout
 from dab_train.runs.folder import load_run
 from dab_train.trainer import first_state
@@ -54,19 +58,83 @@ def test_fine_tuning_and_more_players_get_gentler_settings():
     assert max(tuning.entropy, three.entropy) <= 0.01 < new.entropy
 
 
-def test_only_plain_ppo_with_a_budget_of_steps_spends_more_time_on_each():
-    plain = {"guidance": False, "steps": 1000}
-    assert (resolved(**plain).epochs, resolved(**plain).empty_starts) == (2, 0.25)
-    for change in ({"steps": None}, {"guidance": True}, {"players": 3}, {"algorithm": "alphazero"}):
-        config = resolved(**plain | change)
-        assert (config.epochs, config.empty_starts) == (1, 0.05)
+TOWER = f"py:{Path(__file__).parents[2] / 'examples/tower.py'}:Tower"
+
+
+@pytest.mark.parametrize(
+    ("settings", "recipe"),
+    [
+        ({}, "guided"),
+        ({"network": TOWER}, "tower"),
+        ({"guidance": False}, "plain"),
+        ({"guidance": False, "algorithm": "alphazero"}, "alphazero"),
+        ({"players": 4}, "multiplayer"),
+        ({"init": "ppo"}, "fine-tune"),
+        ({"init": "ppo", "players": 3}, "league"),
+    ],
+)
+def test_a_run_picks_one_recipe_and_takes_its_settings_from_that_file_alone(settings, recipe):
+    config = resolved(**settings, steps=1)
+    assert config.recipe == recipe and config == resolved(**settings, steps=1, recipe=recipe)
+    in_file = tomllib.loads((recipes.FOLDER / f"{recipe}.toml").read_text())
+    found = {name: value for name, value in config.to_dict().items() if value is not None}
+    assert all(found[name] == in_file[name] for name in in_file.keys() & found.keys())
+
+
+def test_convolutions_are_shown_the_planes_that_count_unless_they_cannot_take_them():
+    def tied(shape, lines, players):
+        return find_code(TOWER)((7, *shape[1:]), lines, players)
+
+    assert resolved(network=TOWER).observation == "planes-v1"
+    assert resolved(network=tied).observation == "planes"
+    assert resolved(network=TOWER, chain_features=True).observation == "planes"
+
+
+def test_a_copy_of_a_recipe_can_be_edited_and_is_not_needed_to_resume_or_repeat(tmp_path):
+    text, mine = (recipes.FOLDER / "plain.toml").read_text(), tmp_path / "mine.toml"
+    mine.write_text(text.replace("clip = 0.2", "clip = 0.1"), "utf-8-sig", newline="\r\n")
+    run = train(dataclasses.replace(TINY_GRAPH, recipe=mine, steps=1), tmp_path / "a", quiet=True)
+    assert load_run(run.folder).config.clip == 0.1 and not load_run(run.folder).config.guidance
+    for spoilt, cause in {
+        text.replace("clip = 0.2", ""): "no clip",
+        text + "size = 3": "size",
+    }.items():
+        mine.write_text(spoilt)
+        with pytest.raises(SettingError, match=cause):
+            resolved(recipe=mine)
+    mine.unlink()
+    assert main(f"train --config {run.folder} --out {tmp_path}/b".split()) == 0
+    assert_same_weights(run.folder, tmp_path / "b")
+    assert resume(run.folder, steps=600, quiet=True).finished
+
+
+@pytest.mark.parametrize(
+    ("change", "follows"),
+    [
+        ({"guidance": False}, {"label_nodes", "search_nodes", "replay"}),
+        ({"init": "ppo"}, {"network_options"}),
+        ({"self_play": 1}, {"opponents", "response_steps"}),
+        ({"algorithm": "alphazero"}, {"sims", *PPO.settings} - {*AlphaZero.settings} | {"sims"}),
+    ],
+)
+def test_beside_a_baseline_a_run_differs_only_in_what_it_names_and_what_must_follow(
+    change, follows
+):
+    baseline = resolved(clip=0.3)
+    variant = first_state(TrainConfig(clip=0.3, **change), baseline)[0].config
+    assert variant.differences(baseline).keys() == change.keys() | follows
 
 
 def test_a_run_prints_what_it_chose_and_not_what_it_was_given(tmp_path, capsys):
     words = f"train --size 4 --steps 1 --games 4 --no-guidance --eval-games 2 --out {tmp_path}"
     assert main(words.split()) == 0
     (chosen,) = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Chosen")]
-    assert "--self-play 1 " in chosen and "--decay-power 0.75" in chosen and "--games" not in chosen
+    assert (
+        "Chosen: --recipe plain " in chosen
+        and "--self-play 1 " in chosen
+        and "--decay-power 0.75" in chosen
+        and "--games" not in chosen
+    )
 
 
 def test_weights_belong_to_their_opponents():
@@ -98,27 +166,32 @@ def test_weights_belong_to_their_opponents():
 )
 def test_the_curriculum_grows_the_board_to_the_runs_own(settings, boards):
     config = resolved(**settings)
-    plans = [plan_rollout(config, steps, np.zeros(0)) for steps in range(0, 2_000_000, 50_000)]
-    commonest = [config.boards[each.games.argmax()] for each in plans]
-    assert list(dict.fromkeys(commonest)) == [*boards, config.board]
-    assert all(each.games[0] > 0 and each.games.sum() == config.games for each in plans)
-    starts = [each.earliest_start for each in plans]
-    assert starts == sorted(starts, reverse=True) and starts[-1] >= config.earliest_start - 1e-9
+    by_stage = [
+        [plan(config, iteration, steps).size for iteration in range(20)]
+        for steps in range(0, 2_000_000, 50_000)
+    ]
+    assert list(dict.fromkeys(map(statistics.mode, by_stage))) == [*boards, config.board]
+    assert all(sizes.count(config.board) in (2, 20) for sizes in by_stage)
 
 
-@pytest.mark.parametrize("games", [4, 5, 32, 191])
-def test_every_board_is_played_and_actors_get_equal_shares(games):
-    plan = plan_rollout(
-        resolved(games=games, other_sizes=[2, 4, 6], curriculum=False), 0, np.zeros(0)
-    )
-    for actors in (1, 2, 3, 16):
-        parts = np.array([plan.part(actor, actors).games for actor in range(actors)])
-        assert parts.sum() == games and (parts.sum(0) == plan.games).all() and plan.games.all()
-        assert np.ptp(parts.sum(1)) <= 1
+def plan(config, iteration=0, steps=0, win_rates=()):
+    return plan_rollout(config, iteration, steps, np.array(win_rates), np.random.default_rng(1))
+
+
+def test_games_start_where_the_settings_say():
+    config = resolved(earliest_start=0.1, empty_starts=0, late_start_steps=1000, games=5000)
+    spans = [plan(config, steps=steps).starts for steps in (1, 1000, 10**9)]
+    assert [(each.min(), each.max()) for each in spans] == [(26, 26), (16, 26), (6, 26)]
+    assert not plan(resolved(empty_starts=1)).starts.any()
+
+
+def test_other_sizes_take_turns_with_the_runs_own():
+    config = resolved(other_sizes=[2, 6], curriculum=False)
+    assert [plan(config, iteration).size[0] for iteration in range(6)] == [5, 2, 6] * 2
 
 
 def test_the_pool_favours_whoever_still_wins():
-    beaten, even, strong = plan_rollout(resolved(), 0, np.array([1, 0.6, 0.1])).priorities
+    beaten, even, strong = plan(resolved(), win_rates=[1, 0.6, 0.1]).priorities
     assert 0 < beaten < even < strong
 
 
@@ -177,10 +250,18 @@ def test_a_run_takes_the_machines_cores_and_keeps_them_on_another(tmp_path, monk
         ("--device tpu", "device"),
         ("--device cuda:99", "CUDA"),
         ("--opponents hrad", "unknown agent"),
-        ("--players 3 --opponents exact", "two-player"),
+        ("--players 3 --opponents exact:lines=40", "lines"),
+        ("--recipe plane", "did you mean plain"),
+        ("--optimizer sgd", "unknown optimizer"),
+        ("--schedule cosin", "did you mean cosine"),
+        ("--algorithm py:torch.nn:ReLU", "subclass of dab_train.Algorithm"),
+        ("--reward misere", "guidance knows only the ordinary game"),
+        ("--reward teams --no-guidance", "four players"),
+        ("--reward boxes --no-guidance --exam", "exam knows only"),
+        ("--width 16 --network-options width=32", "disagree"),
+        ("--device meta", "device"),
         ("--cores 0", "cores"),
         ("--other-sizes 3 13", "size"),
-        ("--other-sizes 2 3 4 --games 3", "at least 4"),
         ("--other-sizes 3 --network mlp", "leave out --other-sizes"),
         ("--size 3x5 --other-sizes 5x3 --network mlp", "leave out --other-sizes"),
         ("--curriculum --network mlp", "leave out --curriculum"),
@@ -211,6 +292,15 @@ def test_a_run_takes_the_machines_cores_and_keeps_them_on_another(tmp_path, monk
         ("--no-guidance --label-nodes 9", "--label-nodes has no effect"),
         ("--players 3 --replay 0.5", "--replay has no effect"),
         ("--self-play 1 --opponents hard", "--opponents has no effect"),
+        ("--empty-starts 1 --earliest-start 0.1", "--earliest-start has no effect"),
+        ("--gae-lambda 0 --trace-power 1", "--trace-power has no effect"),
+        ("--size 3 --curriculum", "--curriculum has no effect"),
+        ("--steps 9 --clock cpu", "--clock has no effect"),
+        ("--eval-against none --eval-games 9", "--eval-games has no effect"),
+        ("--players 3 --no-hold-out-exam", "--hold-out-exam has no effect"),
+        ("--optimizer py:torch.optim:SGD --weight-decay 1", "--weight-decay has no effect"),
+        ("--schedule cosine --decay-power 1", "--decay-power has no effect"),
+        ("--reward rank --no-guidance --win-weight 2", "--win-weight has no effect"),
         ("--sims 8", "--sims has no effect"),
         ("--algorithm alphazero --clip 0.1", "--clip has no effect"),
         ("--entropy 0.1 --loss-weights entropy=0.2", "--entropy has no effect"),

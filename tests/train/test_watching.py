@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from training import TINY, TINY_GRAPH, assert_same_weights, at_iteration
+from training import TINY, TINY_GRAPH, UNWATCHED, assert_same_weights, at_iteration
 
 from dab_agents.networks.checkpoint import load_checkpoint
 from dab_app.cli import main
@@ -44,7 +44,7 @@ def test_watching_changes_no_weight(run, tmp_path):
         progress.metrics.clear()
         np.random.seed(1), torch.rand(3)
 
-    blind = dataclasses.replace(TINY_GRAPH, eval_against=None, keep_snapshots=0)
+    blind = dataclasses.replace(TINY_GRAPH, **UNWATCHED, keep_snapshots=0)
     train(blind, tmp_path, quiet=True, callbacks=[meddle])
     assert_same_weights(run.folder, tmp_path)
     assert not (tmp_path / "best.safetensors").exists() and not (tmp_path / "snapshots").exists()
@@ -133,6 +133,15 @@ def test_a_callback_sees_every_iteration_and_can_stop_the_run(tmp_path):
     agents = {"latest": seen[-1].agent, "saved": result.agent, "first": seen[0].agent}
     margins = {name: evaluate(agent, size=3, games=40).margin for name, agent in agents.items()}
     assert margins["latest"] == margins["saved"] != margins["first"]
+
+
+def test_a_callback_is_told_which_evaluations_are_new(tmp_path):
+    seen = []
+    train(
+        dataclasses.replace(WATCHED, eval_every=900), tmp_path, quiet=True, callbacks=[seen.append]
+    )
+    logged = ["eval/win_rate" in row for row in rows_of(tmp_path)[1:]]
+    assert [each.evaluated for each in seen] == logged and 2 < sum(logged) < len(logged)
 
 
 def test_the_manual_lists_every_metric(run):

@@ -7,7 +7,8 @@ from pathlib import Path
 from dab_env._internal.locking import exclusive
 from dab_env._internal.spelling import setting
 from dab_env.errors import SettingError
-from dab_train.runs.state import RunState, load_state
+from dab_train.runs.state import RunState
+from dab_train.runs.state_file import load_state
 
 STATE_FILE = "state.safetensors"
 _LOCK_FILE = ".lock"

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from dab_agents.networks.checkpoint import current_name
+from dab_agents.networks.evaluator import BOX_UNIT
 from dab_agents.networks.tensor_file import Tensors
-from dab_env.geometry import line_count
+from dab_env.geometry import MAX_BOXES, line_count
 from dab_train.config import TrainConfig
 
 RUN_FORMAT = "dots-and-boxes run"
-RUN_VERSION = 4
+RUN_VERSION = 5
 
 _POOL_3 = ["easy", "medium", "hard", "past"]
 _DRAWN_3, _LABELLED_3 = 1, 3
+_FLAGS_4 = {"best": 4, "keeps_result": 8, "untried": 16}
 
 
 def upgrade_settings(stored: Mapping[str, Any], version: int) -> dict[str, Any]:
@@ -26,7 +28,9 @@ def upgrade_settings(stored: Mapping[str, Any], version: int) -> dict[str, Any]:
         settings = {"cores": 1, "curriculum": False, "trace_power": 0} | settings
         if settings["players"] == 2 and settings["self_play"] is None:
             settings["self_play"] = 0.75
-    return _from_version_3(settings) if version < 4 else settings
+    if version < 4:
+        settings = _from_version_3({"algorithm": "ppo"} | settings)
+    return settings if version > 4 else {"response_steps": 0} | settings
 
 
 def _from_version_3(old: dict[str, Any]) -> dict[str, Any]:
@@ -54,34 +58,71 @@ def _from_version_3(old: dict[str, Any]) -> dict[str, Any]:
         new["actors"] = max(2, cores // 2)
     if given.learner_threads == 1:
         new["learner_threads"] = cores if is_graph else max(1, cores // 2)
-    return new | dict.fromkeys(TrainConfig(**new).unused_settings())
+    return new | {name: getattr(TrainConfig, name) for name in TrainConfig(**new).unused_settings()}
 
 
 def upgrade_state(groups: dict[str, Tensors], header: dict[str, Any], config: TrainConfig) -> None:
     """Changes a state file's arrays and header in place."""
-    old = groups["replay"]
     if header["version"] < 2:
-        old["log_prob"] = old["log_chance"]
+        groups["replay"]["log_prob"] = groups["replay"]["log_chance"]
         groups["average"], header["directory"] = groups["weights"], "."
     if header["version"] < 4:
         header |= {"chosen": [], "code": None, "probe": None}
         if not config.opponents:
             groups["pool"]["results"] = np.zeros((0, 2))
-        lines = max(line_count(*size) for size in config.boards)
-        boxes = max(rows * cols for rows, cols in config.boards)
-        zeros, flags = np.zeros(len(old["status"]), np.uint8), old["flags"][:, :lines]
-        groups["replay"] = {
-            **{name: old.get(name, zeros) for name in ("board", "symmetry")},
-            **{name: old[name] for name in ("log_prob", "advantage")},
-            **{name: old[name][:, : config.players] for name in ("scores", "wins", "margins")},
-            "drawn": flags & _DRAWN_3,
-            # Only one line of each move is flagged here, which teaches the same move.
-            "flags": flags,
-            "owners": old.get("owners", zeros[:, None])[:, :boxes],
-            "mover": old["to_move"],
-            "action": old["line"],
-            "labelled": old["status"] == _LABELLED_3,
-            "label_cost": old["nodes"],
-            "final_owners": np.full(1, -1),
-            "search_policy": np.zeros(0),
+        groups["replay"] = _replay_from_version_3(groups["replay"], config.players)
+    if header["version"] < 5:
+        groups["replay"] = _replay_from_version_4(groups["replay"], config)
+
+
+def _replay_from_version_3(old: Tensors, players: int) -> Tensors:
+    if (old["status"] != _LABELLED_3).any():
+        raise ValueError("a replayed position has no label")
+    count = len(old["status"])
+    owners = old.get("owners", np.zeros((count, MAX_BOXES), np.int8))
+    return {
+        **{name: old[name] for name in ("log_prob", "advantage")},
+        **{name: old[name][:, :players] for name in ("scores", "wins", "margins")},
+        "board": old.get("board", np.zeros(count, np.uint8)),
+        "drawn": old["flags"] & _DRAWN_3,
+        # Only one line of each move is flagged here, which teaches the same move.
+        "flags": old["flags"],
+        "owners": owners,
+        "mover": old["to_move"],
+        "action": old["line"],
+        "labelled": np.ones(count, bool),
+        "label_cost": old["nodes"],
+        "final_owners": np.full_like(owners, -1),
+        "search_policy": np.zeros((count, 0), np.float32),
+    }
+
+
+def _replay_from_version_4(old: Tensors, config: TrainConfig) -> Tensors:
+    """Version 4 had one table for all boards, padded to the largest, with seats from the first."""
+    new: Tensors = {}
+    for size in {config.boards[board] for board in np.unique(old["board"]).tolist()}:
+        boards = [board for board, each in enumerate(config.boards) if each == size]
+        rows = {name: column[np.isin(old["board"], boards)] for name, column in old.items()}
+        lines, boxes, movers = line_count(*size), size[0] * size[1], rows["mover"][:, None]
+        actions, final = rows["action"].astype(np.int64), rows["final_owners"][:, :boxes]
+        position = [rows["drawn"][:, :lines], rows["owners"][:, :boxes], rows["scores"], movers]
+        if (actions < 0).any() or np.take_along_axis(position[0], actions[:, None], 1).any():
+            raise ValueError("a replayed line cannot be drawn")
+        final = np.where(final < 0, -1, (final - movers) % config.players)
+        arrays = {
+            "positions": np.concatenate(position, axis=1, dtype=np.uint8, casting="unsafe"),
+            "actions": actions,
+            "log_probs": rows["log_prob"],
+            "advantages": rows["advantage"],
+            "wins": rows["wins"],
+            "margins": rows["margins"] / np.float32(BOX_UNIT),
+            "final_owners": final.astype(np.int8).reshape(-1, *size),
+            "labelled": rows["labelled"],
+            "label_costs": rows["label_cost"].astype(np.float32),
+            "replayed": np.zeros(len(actions), bool),
+            **{name: rows["flags"][:, :lines] & flag > 0 for name, flag in _FLAGS_4.items()},
         }
+        if rows["search_policy"].size:
+            arrays["search_policy"] = rows["search_policy"][:, :lines]
+        new |= {"replay/{}x{}/{}".format(*size, name): each for name, each in arrays.items()}
+    return new

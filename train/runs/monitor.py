@@ -13,6 +13,7 @@ from dab_agents.agent import Agent
 from dab_agents.networks.checkpoint import POLICY_FILE, Checkpoint, load_checkpoint, save_checkpoint
 from dab_agents.networks.network import Network
 from dab_agents.ppo.agent import PPOAgent
+from dab_agents.rewards import load_reward
 from dab_arena import Standing, evaluate, exam
 from dab_env._internal.progress import ProgressBar
 from dab_env._internal.spelling import setting
@@ -20,7 +21,8 @@ from dab_env.errors import DabError, SettingError
 from dab_train.runs.folder import STATE_FILE
 from dab_train.runs.metrics import MetricsLog, Row
 from dab_train.runs.settings_file import write_config
-from dab_train.runs.state import RunState, save_state
+from dab_train.runs.state import RunState
+from dab_train.runs.state_file import save_state
 
 BEST_FILE = "best.safetensors"
 SNAPSHOT_FOLDER = "snapshots"
@@ -37,18 +39,26 @@ _LEAST_SECONDS_BETWEEN = 2
 class Progress:
     """What a callback is given after each iteration."""
 
-    def __init__(self, state: RunState, metrics: Row, agent: Callable[[], Agent]) -> None:
+    def __init__(self, state: RunState, metrics: Row, evaluated: bool, network: Network) -> None:
         self.steps = state.totals.steps
+        """The lines drawn so far."""
         self.fraction = state.progress
         """How much of the run is done, from 0 to 1."""
         self.metrics = metrics
         """This iteration's, and the latest evaluation's. Those that a callback adds are logged."""
-        self._agent, self._is_stopped = functools.cache(agent), False
+        self.evaluated = evaluated
+        """Whether the evaluation among the metrics is new in this iteration."""
+        self._state, self._network, self._is_stopped = state, network, False
 
-    @property
+    @functools.cached_property
+    def checkpoint(self) -> Checkpoint:
+        """The policy as it is now. Further training does not change it."""
+        return _checkpoint(self._state, self._network)
+
+    @functools.cached_property
     def agent(self) -> Agent:
-        """The policy as it is now, playing its top move. Further training does not change it."""
-        return self._agent()
+        """That policy, playing its top move."""
+        return PPOAgent(path=self.checkpoint, network=self._network.factory)
 
     def stop(self) -> None:
         """Ends the run here, saved, so that `resume` can go on."""
@@ -71,7 +81,7 @@ class Monitor:
     ) -> None:
         config, self._stack = state.config, stack
         self._network, self._bar, self._callbacks = network, bar, callbacks
-        self._best_score = -1.0
+        self._reward, self._best_score = load_reward(config.reward), -1.0
         names = [config.eval_against] if config.eval_against else []
         if config.eval_against in (pool := config.opponent_names):
             names += [name for name in UNSEEN if name not in pool][:1]
@@ -101,7 +111,7 @@ class Monitor:
         is_due = time.monotonic() >= self._next_evaluation
         if every := config.eval_every:
             is_due = steps // every > self._steps // every
-        if is_due or state.progress == 1:
+        if is_due := is_due or state.progress == 1:
             self._evaluation = self._evaluate(state)
             row |= self._evaluation
         self._steps = steps
@@ -109,10 +119,8 @@ class Monitor:
         if time.monotonic() >= self._next_save:
             self.save(state)
 
-        def agent() -> Agent:
-            return PPOAgent(path=self._checkpoint(state), network=self._network.factory)
-
-        progress = Progress(state, row | self._evaluation, agent)
+        evaluated = is_due and bool(self._opponents or config.exam)
+        progress = Progress(state, row | self._evaluation, evaluated, self._network)
         try:
             for callback in self._callbacks:
                 callback(progress)
@@ -124,7 +132,7 @@ class Monitor:
 
     def save(self, state: RunState) -> None:
         """Writes the state first: resuming needs only that, and the other files follow from it."""
-        checkpoint = self._checkpoint(state)
+        checkpoint = _checkpoint(state, self._network)
         save_state(self._folder / STATE_FILE, state, checkpoint.probe)
         save_checkpoint(self._folder / POLICY_FILE, checkpoint)
         write_config(self._folder, state.config)
@@ -135,17 +143,10 @@ class Monitor:
         self.save(state)
         self._bar.say(self._summary(state))
 
-    def _checkpoint(self, state: RunState, **notes: Any) -> Checkpoint:
-        network = self._network
-        network.load(state.average)
-        game = network.size, network.players
-        return Checkpoint(
-            state.average, *game, state.history(**notes), network.spec, network.probe()
-        )
-
     def _play(self, state: RunState, opponent: Agent, games: int, seed: int = SEED) -> Standing:
         game: dict[str, Any] = {"size": state.config.size, "players": state.config.players}
-        return evaluate(self._network.evaluator(), opponent, **game, games=games, seed=seed)
+        policy = self._network.evaluator()
+        return evaluate(policy, opponent, **game, games=games, seed=seed, reward=self._reward)
 
     def _evaluate(self, state: RunState) -> Row:
         """Plays whole games with the policy's top move, and keeps a snapshot."""
@@ -170,7 +171,7 @@ class Monitor:
             seed = SEED + 1 + state.totals.iterations
             again = self._play(state, opponent, config.eval_games, seed)
             fresh = metrics["best/win_rate"] = again.win_rate.value
-            best = self._checkpoint(state, eval_win_rate=fresh, chosen_at_win_rate=score)
+            best = _checkpoint(state, self._network, eval_win_rate=fresh, chosen_at_win_rate=score)
             save_checkpoint(self._folder / BEST_FILE, best)
             self._best_score = score
         self._keep_snapshot(state, metrics.get("eval/win_rate"))
@@ -183,7 +184,7 @@ class Monitor:
         """Past the limit, the snapshot goes whose removal leaves the smallest gap."""
         if (limit := state.config.keep_snapshots) and state.totals.steps:
             path = self._folder / SNAPSHOT_FOLDER / f"step-{state.totals.steps:012}.safetensors"
-            save_checkpoint(path, self._checkpoint(state, eval_win_rate=win_rate))
+            save_checkpoint(path, _checkpoint(state, self._network, eval_win_rate=win_rate))
             files = self._snapshots()
             while len(files) > limit:
                 steps = np.array([0, *sorted(files)])
@@ -210,9 +211,8 @@ class Monitor:
         if state.totals.steps:
             self._bar.say(f"Going on from step {state.totals.steps:,}.")
         elif state.chosen:
-            self._bar.say(
-                "Chosen: " + " ".join(setting(name, settings[name]) for name in state.chosen)
-            )
+            names = sorted(state.chosen, key=lambda name: name != "recipe")
+            self._bar.say("Chosen: " + " ".join(setting(name, settings[name]) for name in names))
         if stages := " and ".join(f"{rows}x{cols}" for rows, cols in config.stages):
             self._bar.say(f"The first games are mostly on {stages}.")
         if config.self_play < 1:
@@ -223,11 +223,20 @@ class Monitor:
     def _summary(self, state: RunState) -> str:
         steps, rates = state.totals.steps, []
         for prefix, name in zip(("eval", "unseen"), self._opponents, strict=False):
-            note = " (in its pool)" * (name in state.config.opponent_names)
+            note = " (a training opponent)" * (name in state.config.opponent_names)
             rates.append(f"{self._evaluation[f'{prefix}/win_rate']:.0%} against {name}{note}")
         # Evaluations can be minutes apart, so an earlier one must not pass for the present.
         wins = "wins" if self._evaluated_at == steps else f"at {self._evaluated_at / 1e6:.2f}M won"
-        return f"{steps / 1e6:.2f}M steps" + f", {wins} {' and '.join(rates)}" * bool(rates)
+        scored = "" if self._reward.is_win else f", by the reward {self._reward.name}"
+        results = f", {wins} {' and '.join(rates)}{scored}" if rates else ""
+        return f"{steps / 1e6:.2f}M steps{results}"
+
+
+def _checkpoint(state: RunState, network: Network, **notes: Any) -> Checkpoint:
+    """The state's published weights, which it loads into `network`."""
+    network.load(state.average)
+    game = network.size, network.players
+    return Checkpoint(state.average, *game, state.history(**notes), network.spec, network.probe())
 
 
 def _totals(state: RunState) -> Row:

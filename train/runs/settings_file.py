@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dab_agents.names import Player, runs_code
-from dab_agents.networks.spec import GRAPH, needs_import
 from dab_env._internal.files import write_atomically
 from dab_env.errors import FormatError, SettingError, check_version, did_you_mean
-from dab_train.config import OBJECT, TrainConfig
+from dab_train.config import TrainConfig
 from dab_train.runs.migration import RUN_FORMAT, RUN_VERSION, upgrade_settings
 
 CONFIG_FILE = "config.json"
 MAX_BYTES = 2**20
+_TABLES = ("network_options", "losses", "loss_weights")
+_SHORT_OPTIONS = ("width", "rounds")
 
 
 def write_config(folder: Path, config: TrainConfig) -> None:
@@ -74,31 +74,33 @@ def settings_in(
 
 
 def override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`settings` with `changes`. Tables are merged, and a new total or pool replaces the old."""
+    """`settings` with `changes`. A new total or pool replaces the old, and tables are merged.
+
+    An empty table takes out every entry, and in `losses` and `loss_weights` false takes out one.
+    """
     replaced = {"minutes": "steps", "steps": "minutes", "opponents": "opponent_weights"}
     outdated = {replaced.get(name) for name in changes}
-    if isinstance(options := changes.get("network_options"), Mapping):
-        outdated |= options.keys() & {"width", "rounds"}
+    own_options = changes.get("network_options")
+    if isinstance(own_options, Mapping):
+        outdated |= {name for name in _SHORT_OPTIONS if name in own_options or not own_options}
     merged = {name: value for name, value in settings.items() if name not in outdated}
-    merged.update(changes)
-    for name in ("network_options", "losses", "loss_weights"):
-        if isinstance(settings.get(name), Mapping) and isinstance(changes.get(name), Mapping):
-            merged[name] = {**settings[name], **changes[name]}
+    if isinstance(options := merged.get("network_options"), Mapping):
+        shortened = changes.keys() & _SHORT_OPTIONS
+        merged["network_options"] = {key: options[key] for key in options if key not in shortened}
+    for name, change in changes.items():
+        if name in _TABLES and change and isinstance(change, Mapping):
+            change = _merged_table(name, merged.get(name), change)
+        merged[name] = change
     return merged
 
 
-def users_code(config: TrainConfig) -> dict[str, Any]:
-    """The stored settings that name users' code, or stand for their objects."""
-    settings = config.to_dict()
-    code = {
-        "network": needs_import(settings["network"] or GRAPH) and settings["network"],
-        "losses": settings["losses"],
-        "opponents": list(filter(is_users_opponent, config.opponent_names)),
-        "eval_against": runs_code(config.eval_against or "") and config.eval_against,
-    }
-    return {name: value for name, value in code.items() if value}
+def _merged_table(name: str, table: Any, changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {**table, **changes} if isinstance(table, Mapping) else dict(changes)
+    if name == "network_options":  # where false and None are values like any other
+        return merged
+    return {key: value for key, value in merged.items() if value is not False and value is not None}
 
 
-def is_users_opponent(opponent: Player) -> bool:
-    """Whether it is an object, the stored name of one, or a name that runs code."""
-    return not isinstance(opponent, str) or opponent.startswith(OBJECT) or runs_code(opponent)
+def code_names(config: TrainConfig) -> dict[str, Any]:
+    """`config.code()` as a command line gives it."""
+    return TrainConfig(**config.to_dict()).code()

@@ -1,33 +1,25 @@
-"""Labels: the best lines and true values of positions, from the solver and from tree search."""
+"""Exact labels for two players, from the solver."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dab_agents.heuristic.hard import Hard
-from dab_agents.heuristic.simple import Medium
-from dab_agents.networks.evaluator import Evaluator
-from dab_agents.search import MCTS
 from dab_agents.solver.position import ANY_LINE, exact_value, line_bound, need_to_win
 from dab_agents.solver.search import MAX_LINES_LEFT, OUT_OF_BUDGET, Search, clear_search
 from dab_agents.solver.table import new_table
 from dab_env._internal.jit import Array, inlined, int64, kernel
-from dab_env._internal.seeds import draw_seeds
-from dab_env.batch import Batch, batch_records
+from dab_env.batch import batch_records
 from dab_env.geometry import Board
 from dab_env.observations.graph import NO_MOVE, Encoder, Inputs, encode, new_inputs
 from dab_env.rules import State
-from dab_train.config import TrainConfig
-from dab_train.samples import BEST, KEEPS_RESULT, UNTRIED, Experience
-from dab_train.selfplay import SELF, Collector, PlayedGames
+from dab_train.guidance.labels import Labels
+from dab_train.rollout import Rollout
 
-SEARCH_SIMS = 6
-NODES_PER_SEARCH = 900
-"""Searching one position takes about as long as this many of the solver's nodes."""
-NEARLY_BEST, GOOD_ENOUGH = 0.02, 0.2
-"""How far a line's value may be behind the best, and still be flagged BEST or KEEPS_RESULT."""
+BEST, KEEPS_RESULT = 4, 8
+"""The flags that the kernels give each line."""
 _GROWTH = 1.5
 """Labelling a position costs about this many times as much as labelling the one after it."""
+_LEAD = np.array([1, -1])
 
 
 class _Solved(NamedTuple):
@@ -48,34 +40,27 @@ class SolverLabels:
         self._table = new_table(min(max(nodes / 1000, 1), 256))
         self._encoder, self._inputs = Encoder.new(), new_inputs(1)
 
-    def label(self, played: PlayedGames, rows: Experience, rng: np.random.Generator) -> Array:
-        """Sets the labels and values of `rows`, and returns which of the values are now exact."""
+    def label(self, rollout: Rollout, rng: np.random.Generator) -> Labels:
+        """Labels as many of each game's last positions as its budget of nodes allows."""
         # Uneven budgets, so that hard positions are labelled too.
-        budgets = (self._nodes * 2 ** rng.uniform(-2, 1.5, len(played.ends))).astype(np.int64)
-        order = np.argsort(played.games, kind="stable")[::-1].copy()
-        leads = played.ends.scores @ np.array([1, -1])
-        exact, values = np.zeros(len(rows), bool), np.zeros(len(rows), np.int64)
-        solved = _Solved(exact, values, rows.labelled, rows.flags, rows.label_cost)
+        budgets = (self._nodes * 2 ** rng.uniform(-2, 1.5, len(rollout.ends))).astype(np.int64)
+        order = np.argsort(rollout.games, kind="stable")[::-1].copy()
+        labels, values = Labels.blank(rollout), np.zeros(len(rollout), np.int64)
+        flags = np.zeros(labels.best.shape, np.uint8)
+        solved = _Solved(labels.exact, values, labels.labelled, flags, labels.costs)
         clear_search(self._search, self._table)  # what a budget buys depends on the table
         memory = self._search, self._table, self._encoder, self._inputs
-        _solve(
-            *memory, *batch_records(played.positions), played.games, order, budgets, leads, solved
+        positions, leads = batch_records(rollout.played_positions), rollout.ends.scores @ _LEAD
+        _solve(*memory, *positions, rollout.games, order, budgets, leads, solved)
+
+        flags = rollout.turn.by_line(flags * labels.labelled[:, None])
+        result = np.sign(rollout.scores @ _LEAD + values)
+        return labels._replace(
+            best=flags & BEST > 0,
+            keeps_result=flags & KEEPS_RESULT > 0,
+            wins=labels.exact[:, None] * (1 + np.outer(result, _LEAD)) / 2,
+            margins=np.outer(values, _LEAD),
         )
-
-        final_lead = values + (rows.scores @ np.array([1, -1])) * (1 - 2 * rows.mover)
-        rows.margins[exact] = np.outer(values[exact], [1, -1])
-        rows.wins[exact] = (1 + np.outer(np.sign(final_lead[exact]), [1, -1])) / 2
-        rows.flags[~rows.labelled] = 0
-        return exact
-
-
-def label_one_game() -> None:
-    """Uses the kernels that a run needs beside those of its network."""
-    for agent in (Hard(), Medium()):
-        agent.choose_batch(Batch(1))
-    rng, collector = np.random.default_rng(0), Collector(2, games=1, observation="graph")
-    played = collector.play(lambda batch, _: [agent.choose_batch(batch)], np.zeros(1, int), rng)
-    SolverLabels(1).label(played, Experience.zeros(len(played.games), TrainConfig(size=2)), rng)
 
 
 @kernel
@@ -140,31 +125,3 @@ def _flag_lines(
                 first += 1
             flags[line] = flags[first]
     return True
-
-
-def label_by_search(
-    policy: Evaluator,
-    nodes: int,
-    played: PlayedGames,
-    rows: Experience,
-    exact: Array,
-    rng: np.random.Generator,
-) -> None:
-    """Labels each game's last positions that have no label yet, for about `nodes` a game."""
-    # Self-play games only: an opponent's mistakes would inflate the values.
-    candidates = np.flatnonzero(~rows.labelled & (played.opponent[played.games] == SELF))
-    candidates = candidates[np.argsort(played.games[candidates], kind="stable")]
-    games = played.games[candidates]
-    from_end = np.searchsorted(games, games, "right") - 1 - np.arange(len(games))
-    if not len(chosen := candidates[from_end * NODES_PER_SEARCH < nodes]):
-        return
-    positions = played.positions.take(chosen)
-    result = MCTS(policy, SEARCH_SIMS).search(positions, draw_seeds(rng, len(chosen)))
-    behind = np.nanmax(result.line_values, 1, keepdims=True) - result.line_values
-    flags = BEST * (behind <= NEARLY_BEST) | KEEPS_RESULT * (behind <= GOOD_ENOUGH)
-    rows.flags[chosen, : positions.line_count] = np.where(np.isnan(behind), UNTRIED, flags)
-    rows.labelled[chosen], rows.label_cost[chosen] = True, nodes
-    is_new = ~exact[chosen]
-    rows.wins[chosen[is_new]] = result.values[is_new]
-    if result.margins is not None:
-        rows.margins[chosen[is_new]] = result.margins[is_new]

@@ -1,0 +1,1 @@
+"""Guidance: all that the trainer knows of the ordinary game, beyond its rules."""
