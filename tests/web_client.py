@@ -81,6 +81,9 @@ class Client:
         body = {"size": size, "moves": moves, "names": names, **details}
         return self.http.post("/api/review", json=body)
 
+    def catch_up(self, ticket):
+        return self.http.post("/api/catch-up", json=ticket)
+
     def create(self, *seats, **details):
         return self.enter(self.request_room(*seats, **details).raise_for_status().json())
 

@@ -22,7 +22,7 @@ _SEARCH_SECONDS = 1.0
 _REVIEW_SECONDS = 0.5
 _DEEP_REVIEW_SECONDS = 10.0
 _QUEUED_DEEP_REVIEWS = 8
-_LOWEST_PRIORITY = 19
+_DEEP_REVIEW_NICENESS = 10  # Any nicer, and it would hardly finish on a busy machine.
 LONGEST_LABEL = 200
 _LABELLED = re.compile(r"([^:=]+)=(.+)", re.DOTALL)
 _NUMBERS_ONLY = re.compile(r"[^:]+(:(\w+=[\d.]+,?)+)?")
@@ -47,7 +47,7 @@ class Computers:
         self._quick, self._search = Workers(*size), Workers(*size)
         self._operator_agents = Workers(*size, agents_kept=len(self.extra))
         self._reviews = Workers(*size)
-        self._deep_reviews = Workers(1, _QUEUED_DEEP_REVIEWS, _LOWEST_PRIORITY)
+        self._deep_reviews = Workers(1, _QUEUED_DEEP_REVIEWS, _DEEP_REVIEW_NICENESS)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -78,10 +78,10 @@ class Computers:
         return await self._quick.ask("policy", game)
 
     async def review(self, game: Game, deep: bool = False, **details: Any) -> Any:
-        """The `steps`, `key_step` and `verdict` of a review."""
+        """The fields of a `Review`. Its work is fixed, so load makes it later but no different."""
         workers = self._deep_reviews if deep else self._reviews
         workers.require_capacity()
-        seconds = workers.time_limit(_DEEP_REVIEW_SECONDS if deep else _REVIEW_SECONDS)
+        seconds = _DEEP_REVIEW_SECONDS if deep else _REVIEW_SECONDS
         return await workers.ask("review", game, seconds=seconds, **details)
 
     def require_capacity(self, computer: str | None) -> None:

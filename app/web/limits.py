@@ -39,7 +39,8 @@ class Limits:
     host_away_seconds: float = 10
     """Long enough for a reload. After that, a player who is present acts as the host."""
     stalled_seconds: float = 60
-    """Without a change. After that, anybody may replace the player to move, or start a rematch."""
+    """Without a change. After that, anybody may run the lobby, replace the player to move, or
+    start a rematch."""
 
 
 class TokenBucket:

@@ -65,12 +65,14 @@ class LiveRoom:
         self.room = room
         self.made_by = made_by  # An address. It is not stored, so a restart forgets it.
         self._host_is_gone = False
+        self._waiting_since = time.monotonic()
         self._services = services
         self._clients: list[Client] = []
         self._lock = asyncio.Lock()
         self._saving = False
         self._closed = False
         self._computer_task: asyncio.Task[None] | None = None
+        self._catching_up = asyncio.Event()  # While it is set, computers do not keep to the pace.
         self._host_timer: asyncio.TimerHandle | None = None
 
     @property
@@ -80,8 +82,11 @@ class LiveRoom:
         return Presence(keys, self._host_is_gone, self._seconds_until_stalled() <= 0)
 
     @contextlib.asynccontextmanager
-    async def change(self) -> AsyncIterator[Room]:
-        """Yields the room to be changed, and afterwards stores it and tells every page."""
+    async def change(self, sender: str | None = None) -> AsyncIterator[Room]:
+        """Yields the room to be changed, and afterwards stores it and tells every page.
+
+        `sender` is the key of the seated person who asked for the change, if one did.
+        """
         async with self._lock:
             if self._closed:
                 raise Refusal(Reason.UNKNOWN, "This room has closed.")
@@ -89,7 +94,11 @@ class LiveRoom:
             yield self.room
             if self.room == before:
                 return
-            self.room.changed_at = time.time()
+            # Pages order positions by this time, so it rises even if the clock is set back.
+            self.room.changed_at = max(time.time(), before.changed_at + 0.001)
+            # A guest who runs a stalled lobby may need several steps, so it stays stalled.
+            if self.room.started or sender in (None, self.room.acting_host(self.presence)):
+                self._waiting_since = time.monotonic()
             self._saving = True
             try:
                 await self._services.store.save(self.room)
@@ -102,6 +111,8 @@ class LiveRoom:
 
     def add_client(self, client: Client) -> None:
         """Adds a page. If its person has too many, the oldest is closed: it is probably dead."""
+        if not self._clients:  # Nobody was kept waiting, and the server may have been out of reach.
+            self._waiting_since = time.monotonic()
         theirs = [other for other in self._clients if other.key == client.key]
         if len(theirs) >= self._services.limits.sockets_per_player:
             self._close_client(
@@ -115,6 +126,18 @@ class LiveRoom:
         if client in self._clients:
             self._clients.remove(client)
             self._broadcast_state()
+
+    async def catch_up(self, key: str) -> dict[str, Any]:
+        """The welcome and the `room`, for a person who has left its page.
+
+        If nobody else is watching, the computers first finish their turn, so the score is settled.
+        """
+        a_person_plays = None in self.room.computers
+        if self.room.computer_to_move and a_person_plays and set(self.presence.keys) <= {key}:
+            self._catching_up.set()
+            await asyncio.wait([self._start_computers()])
+        async with self._lock:  # Waits for a change that is still being stored.
+            return self._welcome(key) | {"room": room_message(self.room, self.presence)}
 
     def close(self) -> None:
         """Ends the room for good."""
@@ -131,7 +154,11 @@ class LiveRoom:
             await asyncio.wait([self._computer_task])
 
     def _seconds_until_stalled(self) -> float:
-        return self.room.changed_at + self._services.limits.stalled_seconds - time.time()
+        return self._waiting_since + self._services.limits.stalled_seconds - time.monotonic()
+
+    def _welcome(self, key: str) -> dict[str, Any]:
+        seats, earlier_games = self.room.seats_of(key), self.room.earlier_games
+        return {"type": "welcome", "seats": seats, "earlier_games": earlier_games}
 
     def _close_client(self, client: Client, reason: str, message: str) -> None:
         self._clients.remove(client)
@@ -146,16 +173,13 @@ class LiveRoom:
                 self._close_client(client, "left", "You have left the room.")
             elif client.seats != (seats := self.room.seats_of(client.key)):
                 client.seats = seats
-                welcome = {"seats": seats, "earlier_games": self.room.earlier_games}
-                client.send(encode({"type": "welcome", **welcome}))
+                client.send(encode(self._welcome(client.key)))
         self._update_host_timer()
         if self._clients:
             message = room_message(self.room, self.presence)
             self._broadcast(message | {"stalls_in": round(self._seconds_until_stalled(), 2)})
-            if self.room.computer_to_move and (
-                self._computer_task is None or self._computer_task.done()
-            ):
-                self._computer_task = asyncio.create_task(self._play_computers())
+            if self.room.computer_to_move:
+                self._start_computers()
 
     def _broadcast(self, message: Mapping[str, Any]) -> None:
         text = encode(message)
@@ -177,15 +201,23 @@ class LiveRoom:
         self._host_is_gone = True
         self._broadcast_state()
 
+    def _start_computers(self) -> asyncio.Task[None]:
+        if self._computer_task is None or self._computer_task.done():
+            self._computer_task = asyncio.create_task(self._play_computers())
+        return self._computer_task
+
     async def _play_computers(self) -> None:
-        """Computers play only while somebody watches, so a forgotten game costs nothing."""
-        while self._clients and (computer := self.room.computer_to_move):
+        """Computers play only while somebody waits for them, so a forgotten game costs nothing."""
+        while (computer := self.room.computer_to_move) and not self._closed:
+            if not self._clients and not self._catching_up.is_set():
+                break
             game, history = self.room.match.game, self.room.match.history
             taking = bool(history and history[-1].closed)
             pause = self._services.pace * (_PACE_WHILE_TAKING if taking else 1)
             due = time.monotonic() + pause
             line = await self._choose(computer)
-            await asyncio.sleep(due - time.monotonic())
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._catching_up.wait(), due - time.monotonic())
             try:
                 async with self.change() as room:
                     # Meanwhile a person may have undone a move or taken their seat back.
@@ -194,6 +226,7 @@ class LiveRoom:
             except Refusal as refusal:
                 self._broadcast(refusal.as_message())
                 await asyncio.sleep(_RETRY_SECONDS)
+        self._catching_up.clear()
 
     async def _choose(self, computer: str) -> int:
         game, computers = self.room.match.game, self._services.computers
@@ -219,6 +252,7 @@ def room_message(room: Room, presence: Presence) -> dict[str, Any]:
         "phase": room.phase,
         "host": next(iter(room.seats_of(room.acting_host(presence))), None),
         "rematches": room.rematches,
+        "changed_at": room.changed_at,
         "first": room.first,
         "seats": [
             {

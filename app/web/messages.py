@@ -59,6 +59,8 @@ class ReviewRequest(GameSoFar):
     )
     own_seats: set[int] = set()
     """The seats that the reader played."""
+    first_step: int = 0
+    """How many of the moves came before practice began. Those are not judged."""
     deep: bool = False
 
 
@@ -68,7 +70,7 @@ class NewRoom(GameSoFar):
     online: bool
     seats: list[SeatChoice] = Field(min_length=MIN_PLAYERS, max_length=MAX_PLAYERS)
     replaces: Credentials | None = None
-    """An offline room that the browser no longer needs, which is closed."""
+    """An offline room that the browser is done with. It is closed, unless a page shows it."""
 
 
 class Join(_Message):
@@ -102,13 +104,13 @@ class SeatCommand(_Message):
     computer: str | None
 
 
-class RemoveSeatCommand(_Message):
-    """Shrinks the lobby."""
+class ResizeCommand(_Message):
+    """Adds a seat to the lobby, or removes `seat`."""
 
-    type: Literal["remove_seat"]
-    seat: int
+    type: Literal["add_seat", "remove_seat"]
+    seat: int = -1
     seats: int | None = None
-    """How many the host saw, so that a second tap removes no second seat."""
+    """How many seats the sender saw, so that a repeated request counts once."""
 
 
 class RematchCommand(_Message):
@@ -116,15 +118,17 @@ class RematchCommand(_Message):
 
     type: Literal["rematch"]
     first: int | None = None
+    rematches: int | None = None
+    """How many rematches the sender knew of, so that a repeated request counts once."""
 
 
 class SimpleCommand(_Message):
     """A request that needs no details."""
 
-    type: Literal["add_seat", "start", "leave", "reclaim", "undo", "hint", "policy", "ping"]
+    type: Literal["start", "leave", "reclaim", "undo", "hint", "policy", "ping"]
 
 
-Command: TypeAlias = MoveCommand | SeatCommand | RemoveSeatCommand | RematchCommand | SimpleCommand
+Command: TypeAlias = MoveCommand | SeatCommand | ResizeCommand | RematchCommand | SimpleCommand
 
 
 class AnyCommand(RootModel[Annotated[Command, Field(discriminator="type")]]):

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import functools
 import secrets
 import time
 import unicodedata
+from typing import Any
 
 from dab_app.match import Player
 from dab_app.web.limits import buckets_by_address
@@ -19,6 +21,7 @@ _CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
 """No vowels, so that a code spells no word, and no digits to mistake for letters."""
 _JOINERS = "\u200c\u200d"  # These are invisible, but part of Persian names and of many emoji.
 _SWEEP_SECONDS = 60
+_WRONG_CODES_KEPT = 10_000
 
 
 class RoomRegistry:
@@ -29,6 +32,10 @@ class RoomRegistry:
         self._limits = services.limits
         self._rooms = {room.code: LiveRoom(room, services) for room in services.store.load()}
         self._wrong_codes = buckets_by_address(self._limits.wrong_codes_per_address)
+        # A page that waits for its room asks again and again. That is one guess, so it counts once.
+        self._count_wrong_code = functools.lru_cache(_WRONG_CODES_KEPT)(
+            lambda address, _code: self._wrong_codes(address).spend()
+        )
 
     async def create(self, request: NewRoom, address: str) -> Credentials:
         """Opens a room. An offline game starts at once."""
@@ -40,7 +47,7 @@ class RoomRegistry:
                 self.services.computers.require_playable(seat.computer, request.size, len(seats))
         replay(request.size, [Player()] * len(seats), request.first, request.moves)
         old = request.replaces and self.authenticate(request.replaces)
-        if old and not old.room.online:
+        if old and not old.room.online and not old.presence.keys:
             await self.remove(old)
         self._require_space(address)
         code = self._unused_code()
@@ -56,12 +63,12 @@ class RoomRegistry:
 
     def find(self, typed_code: str, address: str) -> LiveRoom:
         """An online room. To stop guessing, too many wrong codes get a right one refused too."""
-        wrong_codes = self._wrong_codes(address)
-        if wrong_codes.is_empty:
+        if self._wrong_codes(address).is_empty:
             raise Refusal(Reason.TOO_FAST, "Too many wrong codes. Wait a minute, then try again.")
-        live_room = self._rooms.get(normalize_code(typed_code))
+        code = normalize_code(typed_code)
+        live_room = self._rooms.get(code)
         if live_room is None or not live_room.room.online:
-            wrong_codes.spend()
+            self._count_wrong_code(address, hash(code))
             raise Refusal(
                 Reason.UNKNOWN, "No room has that code. Check its letters, or ask for a new one."
             )
@@ -79,10 +86,11 @@ class RoomRegistry:
         key = hash_token(credentials.token)
         return live_room if live_room and live_room.room.has_member(key) else None
 
-    def was_freed(self, credentials: Credentials) -> bool:
-        """Whether these were the credentials of a seat that the host has since freed."""
-        live_room = self._rooms.get(normalize_code(credentials.code))
-        return live_room is not None and hash_token(credentials.token) in live_room.room.freed
+    async def catch_up(self, credentials: Credentials) -> dict[str, Any]:
+        """What has happened in a room since its player left the page."""
+        if live_room := self.authenticate(credentials):
+            return await live_room.catch_up(hash_token(credentials.token))
+        raise Refusal(Reason.UNKNOWN, "This game is no longer here.")
 
     async def remove(self, live_room: LiveRoom) -> None:
         """Closes a room. If the store cannot forget it, it expires after the next restart."""

@@ -168,21 +168,19 @@ class Room:
             self.host_key = next((seat.key for seat in self.seats if seat.key), key)
         self._invalidate_match()
 
-    def add_seat(self, key: str, presence: Presence) -> None:
-        """Makes space for one more player."""
+    def add_seat(self, key: str, presence: Presence, seen: int | None) -> None:
+        """Makes space for one more player. `seen` is how many seats the sender saw."""
         self._require_host(key, presence, "add a seat")
-        self._require_lobby()
+        self._require_lobby(seen)
         if len(self.seats) == MAX_PLAYERS:
             raise Refusal(Reason.ILLEGAL, f"A game has at most {MAX_PLAYERS} players.")
         self.seats.append(Seat())
         self._invalidate_match()
 
     def remove_seat(self, key: str, presence: Presence, number: int, seen: int | None) -> None:
-        """Takes away a seat that no person has. `seen` is how many seats the host saw."""
+        """Takes away a seat that no person has. `seen` is how many seats the sender saw."""
         self._require_host(key, presence, "remove a seat")
-        self._require_lobby()
-        if seen not in (None, len(self.seats)):
-            raise Refusal(Reason.ILLEGAL, "The seats have changed. Look again.")
+        self._require_lobby(seen)
         if self._seat(number).key is not None:
             raise Refusal(Reason.ILLEGAL, f"{self.match.name(number)} has that seat.")
         if len(self.seats) == MIN_PLAYERS:
@@ -196,6 +194,8 @@ class Room:
         The host may do that if its person is away, and anybody may if the game has stalled on them.
         """
         seat = self._seat(number)
+        if computer is not None and seat.computer == computer:
+            return
         if not (self.started and presence.is_stalled and number == self.match.to_move):
             self._require_host(key, presence, "give a seat to the computer")
             if seat.key in presence.keys:
@@ -219,9 +219,10 @@ class Room:
         self._invalidate_match()
 
     def start(self, key: str, presence: Presence) -> None:
-        """Leaves the lobby."""
+        """Leaves the lobby. A repeated request does nothing."""
+        if self.started:
+            return
         self._require_host(key, presence, "start the game")
-        self._require_lobby()
         if any(seat.is_free for seat in self.seats):
             raise Refusal(Reason.ILLEGAL, "A seat is empty. Wait, or give it to the computer.")
         self.started = True
@@ -259,10 +260,9 @@ class Room:
         self, key: str, presence: Presence, first: int | None, ending: dict[str, Any]
     ) -> None:
         """Clears the board of a finished game. Those present play their own seats again."""
-        if not presence.is_stalled:
-            self._require_host(key, presence, "start a rematch")
         if self.phase != "over":
             raise Refusal(Reason.ILLEGAL, "Finish this game first.")
+        self._require_host(key, presence, "start a rematch")
         if first is not None:
             self._seat(first)
             self.first = first
@@ -291,12 +291,16 @@ class Room:
             raise Refusal(Reason.FORBIDDEN, f"{aid} is for offline games only.")
 
     def _require_host(self, key: str, presence: Presence, action: str) -> None:
-        if key != self.acting_host(presence):
+        """In a lobby or a finished game that has stalled, anybody may do what the host can."""
+        open_to_all = presence.is_stalled and self.phase != "playing"
+        if not open_to_all and key != self.acting_host(presence):
             raise Refusal(Reason.FORBIDDEN, f"Only the host can {action}.")
 
-    def _require_lobby(self) -> None:
+    def _require_lobby(self, seats_seen: int | None = None) -> None:
         if self.started:
             raise Refusal(Reason.STARTED, "The game has already started.")
+        if seats_seen not in (None, len(self.seats)):
+            raise Refusal(Reason.ILLEGAL, "The seats have changed. Look again.")
 
     def _seat(self, number: int) -> Seat:
         if not 0 <= number < len(self.seats):

@@ -154,12 +154,20 @@ def _create_app(registry: RoomRegistry, site: Site, *, warm_up: bool) -> FastAPI
     async def join(request: Request) -> Credentials:
         return await registry.join(await _read(request, Join, limits), address_of(request))
 
+    @app.post("/api/catch-up")
+    async def catch_up(request: Request) -> dict[str, Any]:
+        return await registry.catch_up(await _read(request, Credentials, limits))
+
     @app.post("/api/review")
     async def review(request: Request) -> Any:
         wanted = await _read(request, ReviewRequest, limits)
         game = replay(wanted.size, [Player()] * len(wanted.names), wanted.first, wanted.moves).game
         own = [seat for seat in range(game.players) if seat in wanted.own_seats]
-        return await computers.review(game, wanted.deep, names=wanted.names, own_seats=own)
+        if not 0 <= wanted.first_step <= len(wanted.moves):
+            raise Refusal(Reason.INVALID, "That game has no such first step.")
+        return await computers.review(
+            game, wanted.deep, names=wanted.names, own_seats=own, first_step=wanted.first_step
+        )
 
     @app.get("/api/qr.svg")
     def qr_code(request: Request, code: str = "") -> Response:
@@ -171,7 +179,7 @@ def _create_app(registry: RoomRegistry, site: Site, *, warm_up: bool) -> FastAPI
     @app.websocket("/api/socket")
     async def connect(websocket: WebSocket) -> None:
         await websocket.accept()
-        await serve_socket(websocket, registry)
+        await serve_socket(websocket, registry, address_of(websocket))
 
     return app
 

@@ -18,10 +18,11 @@ from dab_env.game import Game
 
 _GONE = {"type": "goodbye", "reason": "closed", "message": "This game is no longer here."}
 _FREED = _GONE | {"reason": "freed", "message": "The host freed your seat while you were away."}
+_NO_SEAT = _GONE | {"reason": "no_seat", "message": "You have no seat in this room."}
 
 
-async def serve_socket(socket: WebSocket, registry: RoomRegistry) -> None:
-    """Serves an accepted socket until either side hangs up."""
+async def serve_socket(socket: WebSocket, registry: RoomRegistry, address: str) -> None:
+    """Serves an accepted socket, opened from `address`, until either side hangs up."""
     with contextlib.suppress(WebSocketDisconnect):
         try:
             async with asyncio.timeout(registry.services.limits.hello_seconds):
@@ -35,7 +36,18 @@ async def serve_socket(socket: WebSocket, registry: RoomRegistry) -> None:
                 client = Client(messages.hash_token(hello.token))
                 await _Connection(socket, registry, live_room, client).run()
             else:
-                await reject(socket, _FREED if registry.was_freed(hello) else _GONE)
+                await reject(socket, _goodbye_to_stranger(hello, registry, address))
+
+
+def _goodbye_to_stranger(
+    hello: messages.Hello, registry: RoomRegistry, address: str
+) -> Mapping[str, str]:
+    """The answer tells whether the room exists, so it counts against the limit on wrong codes."""
+    try:
+        room = registry.find(hello.code, address).room
+    except Refusal:
+        return _GONE
+    return _FREED if messages.hash_token(hello.token) in room.freed else _NO_SEAT
 
 
 async def reject(socket: WebSocket, message: Mapping[str, Any]) -> None:
@@ -87,10 +99,12 @@ class _Connection:
             if not bucket.spend():
                 self._send(Refusal(Reason.TOO_FAST, "Too many messages. Slow down.").as_message())
                 return
+            command = None
             try:
-                await self._handle(messages.parse(messages.AnyCommand, text).root)
+                command = messages.parse(messages.AnyCommand, text).root
+                await self._handle(command)
             except Refusal as refusal:
-                self._send(refusal.as_message())
+                self._send({**refusal.as_message(), "command": command and command.type})
 
     async def _handle(self, command: messages.Command) -> None:
         if command.type == "ping":
@@ -98,7 +112,7 @@ class _Connection:
         elif command.type in ("hint", "policy"):
             self._request_aid(command.type)
         else:
-            async with self._live_room.change() as room:
+            async with self._live_room.change(self._client.key) as room:
                 self._apply(command, room)
             if room.is_empty:
                 await self._registry.remove(self._live_room)
@@ -116,16 +130,17 @@ class _Connection:
                 if room.started:
                     computers.require_playable(computer, room.size, len(room.seats))
                 room.assign(key, presence, seat, computer)
-            case messages.RemoveSeatCommand(seat=seat, seats=seen):
+            case messages.ResizeCommand(type="add_seat", seats=seen):
+                room.add_seat(key, presence, seen)
+            case messages.ResizeCommand(seat=seat, seats=seen):
                 room.remove_seat(key, presence, seat, seen)
-            case messages.RematchCommand(first=first):
-                room.rematch(key, presence, first, room_message(room, presence))
+            case messages.RematchCommand(first=first, rematches=seen):
+                if seen in (None, room.rematches):
+                    room.rematch(key, presence, first, room_message(room, presence))
             case _ if command.type == "start":
                 for computer in room.computers:
                     computers.require_playable(computer, room.size, len(room.seats))
                 room.start(key, presence)
-            case _ if command.type == "add_seat":
-                room.add_seat(key, presence)
             case _ if command.type == "leave":
                 room.leave(key)
             case _ if command.type == "reclaim":

@@ -93,14 +93,24 @@ def test_guessing_codes_is_stopped_but_players_still_reconnect(serve):
     assert client.enter(ann.ticket).seats == [0]
 
 
+def test_a_hello_is_no_way_round_that_limit_and_a_repeated_code_counts_once(serve):
+    client = serve(wrong_codes_per_address=Rate(2, NO_REFILL))
+    code = client.create("Ann", "", online=True).ticket["code"]
+    codes = ["AAAAAA", "AAAAAA", "aaa aaa", code, "AAAAAE", code]
+    reasons = [client.greet({"code": each, "token": "old"}).read()["reason"] for each in codes]
+    assert reasons == ["closed", "closed", "closed", "no_seat", "closed", "closed"]
+
+
 @pytest.mark.parametrize(("limit", "status"), [("rooms", 503), ("rooms_per_address", 429)])
 def test_rooms_are_limited_and_a_replaced_game_makes_space(serve, limit, status):
     client = serve(**{limit: 1})
-    first = client.create("Ann", "Bo")
-    wrong = {**first.ticket, "token": "guess"}
+    first = client.request_room("Ann", "Bo").json()
+    wrong = {**first, "token": "guess"}
     assert client.request_room("Ann", "Bo", replaces=wrong).status_code == status
-    assert client.request_room("Ann", "Bo", replaces=first.ticket).status_code == 201
-    assert first.expect("goodbye")["reason"] == "closed"
+    second = client.create("Ann", "Bo", replaces=first)
+    assert client.greet(first).expect("goodbye")["reason"] == "closed"
+    # A room that a page still shows stays open.
+    assert client.request_room("Ann", "Bo", replaces=second.ticket).status_code == status
 
 
 @pytest.mark.parametrize("limit", ["sockets", "sockets_per_address"])

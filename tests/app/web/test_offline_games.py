@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -98,6 +99,13 @@ def test_computers_keep_to_the_pace(serve):
     assert time.monotonic() - began >= 0.29
 
 
+def test_catching_up_has_computers_finish_their_turn_but_not_a_game_of_their_own(serve):
+    client = serve(pace=600)
+    for seats, lines_then in {("Ann", "easy", "easy"): 3, ("easy", "easy", "easy"): 1}.items():
+        ticket = client.request_room(*seats, moves=[0], size=5).json()
+        assert len(client.catch_up(ticket).json()["room"]["moves"]) == lines_then
+
+
 def test_a_double_cross_is_explained_until_its_player_moves_again(client):
     page = client.create("Ann", "Bo")
     page.draw(*lines(*DOUBLE_CROSS))
@@ -150,6 +158,16 @@ def test_a_review_needs_no_room(client):
     assert len(client.request_review(list(range(112)), size=7).json()["steps"]) == 112
     for bad in ({"moves": [0, 0]}, {"moves": [], "size": 12}, {"moves": [], "names": ["Ann"]}):
         assert client.request_review(**bad).status_code == 400
+    statuses = [client.request_review([0], first_step=step).status_code for step in (-1, 1, 2)]
+    assert statuses == [400, 200, 400]
+
+
+def test_a_game_has_one_review_however_many_wait_for_a_worker(serve):
+    client = serve(workers=1)
+    alone = client.request_review(list(range(60)), size=5).json()
+    with ThreadPoolExecutor() as threads:
+        crowd = threads.map(lambda _: client.request_review(list(range(60)), size=5), range(3))
+    assert [answer.json() for answer in crowd] == [alone] * 3
 
 
 @pytest.mark.slow
@@ -173,16 +191,16 @@ class Agent:
 def test_only_the_agents_that_the_operator_names_can_be_chosen(tmp_path):
     (tmp_path / "mine.py").write_text(LAST_LINE)
     name, database = f"py:{tmp_path / 'mine.py'}:Agent", tmp_path / "rooms.db"
-    with serving(database, agents=[f"mine={name}", "exact:lines=20"]) as client:
+    with serving(database, agents=[f"mine={name}", "exact:lines=30"]) as client:
         menu = client.http.get("/api/setup").json()["computers"]
-        assert list(menu)[5:] == ["mine", "exact:lines=20"]
+        assert list(menu)[5:] == ["mine", "exact:lines=30"]
         page = client.create("mine", "Ann")
         assert page.until(lambda room: room["moves"])["moves"] == [23]
         for other in (name, "exact:lines=21"):
             body = {"online": False, "size": 3, "seats": [{}, {"computer": other}]}
             assert client.http.post("/api/rooms", json=body).status_code == 400
-        refusal = client.request_room("Ann", "Bo", "exact:lines=20").json()
-        assert "cannot play 3×3 with 3 players" in refusal["message"]
+        refusal = client.request_room("Ann", "Bo", "exact:lines=30", size=5).json()
+        assert "cannot play 5×5 with 3 players" in refusal["message"]
     with serving(database) as client:
         page = client.enter(page.ticket)
         page.draw(0)

@@ -1,11 +1,12 @@
 """Online rooms: the lobby, who may do what, and coming back."""
 
 import json
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from web_client import play_out
+from web_client import play_out, serving
 
 from dab_app.web.registry import NAME_LENGTH, normalize_name
 
@@ -93,7 +94,7 @@ def test_a_host_who_leaves_hands_over_and_the_last_to_leave_closes_the_room(clie
     ann.send("leave")
     assert ann.expect("goodbye")["reason"] == "left"
     bo.until(lambda room: room["host"] == 1)
-    assert client.greet(ann.ticket).read()["type"] == "goodbye"
+    assert client.greet(ann.ticket).read()["reason"] == "no_seat"
     bo.send("leave")
     bo.expect("goodbye")
     assert client.request_seat(ann.ticket["code"]).status_code == 404
@@ -229,11 +230,29 @@ def test_a_repeated_join_finds_the_seat_that_the_first_took(client):
     assert client.request_seat(code, token="short").status_code == 400
 
 
-def test_a_repeated_request_removes_one_seat(client):
-    ann = client.create("Ann", "", "", "", online=True)
-    ann.send("remove_seat", seat=1, seats=4)
-    assert "have changed" in ann.refused("remove_seat", seat=1, seats=4)["message"]
+def test_a_repeated_request_removes_or_adds_one_seat(client):
+    ann = client.create("Ann", "", "", online=True)
+    ann.send("remove_seat", seat=1, seats=3)
+    assert "have changed" in ann.refused("remove_seat", seat=1, seats=3)["message"]
+    ann.send("add_seat", seats=2)
+    assert "have changed" in ann.refused("add_seat", seats=2)["message"]
     assert len(ann.room["seats"]) == 3
+
+
+def test_a_request_that_has_been_met_already_is_not_refused(client):
+    ann, bo, cy = client.start_online(guests=("Bo", "Cy"))
+    cy.socket.close()
+    ann.until(lambda room: not room["seats"][2]["connected"])
+    ann.send("seat", seat=2, computer="medium")
+    ann.until(lambda room: room["seats"][2]["computer"])
+    play_out(ann, bo)
+    ann.send("rematch", rematches=0)
+    bo.until(lambda room: room["rematches"])
+    bo.send("rematch", rematches=0)
+    bo.send("start")
+    bo.send("seat", seat=2, computer="medium")
+    bo.send("ping")
+    assert bo.read() == {"type": "pong"}
 
 
 def test_a_result_stays_the_stand_ins_until_the_rematch_returns_the_seat(client):
@@ -284,3 +303,35 @@ def test_once_a_game_stalls_anybody_may_replace_the_player_to_move_and_no_other(
     assert ann.refused("seat", seat=1, computer="easy")["message"] == "Bo is still here."
     cy.send("seat", seat=0, computer="easy")
     assert bo.until(lambda room: room["moves"])["seats"][0]["stand_in"] == "Easy"
+
+
+def test_once_a_lobby_stalls_a_guest_may_take_every_step_to_start_it(serve):
+    client = serve(stalled_seconds=0.5)
+    ann = client.create("Ann", "", "", "", online=True)
+    bo = client.join(ann.ticket["code"], "Bo")
+    time.sleep(0.5)
+    assert bo.refused("seat", seat=0, computer="easy")["message"] == "Ann is still here."
+    bo.send("remove_seat", seat=3)
+    bo.send("seat", seat=2, computer="easy")
+    bo.send("start")
+    room = bo.until(lambda room: room["phase"] == "playing")
+    assert (names(room), room["host"]) == (["Ann", "Bo", "Easy"], 0)
+
+
+def test_the_time_in_which_no_page_could_reach_a_room_is_nobodys_idling(tmp_path):
+    with serving(tmp_path / "rooms.db") as client:
+        _, bo = client.start_online()
+    with serving(tmp_path / "rooms.db", stalled_seconds=30) as client:
+        time.sleep(1)
+        assert client.enter(bo.ticket).room["stalls_in"] > 29
+
+
+def test_catching_up_gives_the_result_and_hurries_no_computer_that_others_watch(serve):
+    client = serve(pace=600)
+    ann, bo = client.start_online("easy")
+    ann.draw(0)
+    bo.until(lambda room: room["moves"])
+    bo.draw(1)
+    news = client.catch_up(bo.ticket).json()
+    assert (news["seats"], news["room"]["moves"]) == ([1], [0, 1])
+    assert client.catch_up({**bo.ticket, "token": "guess"}).status_code == 404

@@ -84,8 +84,8 @@ def test_a_move_that_cannot_be_stored_is_refused_and_can_be_made_again(client, m
 def test_the_database_holds_no_token_and_forgets_closed_rooms(tmp_path):
     path = tmp_path / "rooms.db"
     with serving(path) as client:
-        closed = client.create("Ann", "Bo")
-        kept = client.create("Ann", "Bo", replaces=closed.ticket)
+        closed = client.request_room("Ann", "Bo").json()
+        kept = client.create("Ann", "Bo", replaces=closed)
     assert kept.ticket["token"].encode() not in path.read_bytes()
     with contextlib.closing(Store(path)) as store:
         assert [room.code for room in store.load()] == [kept.ticket["code"]]
