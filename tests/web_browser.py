@@ -35,6 +35,39 @@ PLAYABLE = '.gap[aria-disabled="false"]'
 expect.set_options(timeout=PATIENCE * 1000)
 
 
+class Network:
+    """Stands between a page and its socket, so that a test can cut it, or hold the answers back."""
+
+    def __init__(self, page):
+        self.is_up, self.is_holding = True, False
+        self._sockets, self._held = [], []
+        page.route_web_socket("**/api/socket", self._connect)
+
+    def _connect(self, socket):
+        if not self.is_up:
+            return socket.close()
+        server = socket.connect_to_server()
+        server.on_message(lambda text: self._pass_on(socket, text))
+        self._sockets += [socket, server]
+
+    def _pass_on(self, socket, text):
+        if self.is_holding:
+            self._held.append((socket, text))
+        else:
+            socket.send(text)
+
+    def release(self):
+        while self._held:
+            socket, text = self._held.pop(0)
+            socket.send(text)
+        self.is_holding = False
+
+    def cut(self):
+        self.is_up = False
+        while self._sockets:
+            self._sockets.pop().close()
+
+
 def program(*names):
     """The path of the first of these that is installed."""
     path = next(filter(None, map(shutil.which, names)), None)
@@ -65,6 +98,7 @@ def draw(page, *names):
     for name in names:
         line(page, name).click()
         expect(line(page, name)).to_have_attribute("aria-label", re.compile("drawn"))
+        expect(page.locator(".gap.pending")).to_have_count(0)
 
 
 def double_tap(page, control, wait_for_its_effect):
@@ -83,11 +117,20 @@ def double_tap(page, control, wait_for_its_effect):
 
     tap(now - 0.2)
     wait_for_its_effect()
-    under = page.evaluate(
-        "({x, y}) => document.elementFromPoint(x, y).getAttribute('class')", place
-    )
+    under = page.evaluate("({x, y}) => document.elementFromPoint(x, y).outerHTML", place)
     tap(now)
     return under
+
+
+def go_home(page):
+    page.get_by_role("link", name="New game").press("Enter")
+
+
+def second_tab(page, url=None):
+    tab = page.context.new_page()
+    tab.set_default_timeout(PATIENCE * 1000)
+    tab.goto(url or page.url)
+    return tab
 
 
 def drawn(page):

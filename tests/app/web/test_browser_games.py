@@ -5,7 +5,7 @@ import re
 import pytest
 from known_games import KINGMAKER_GAME
 from playwright.sync_api import expect
-from web_browser import PHONE, button, draw, drawn, moves_between, play, resume, start
+from web_browser import PHONE, button, draw, drawn, go_home, moves_between, play, resume, start
 from web_client import serving
 
 from dab_arena.analysis import analyze
@@ -13,10 +13,6 @@ from dab_env import Game
 from dab_env.records import read_record
 
 pytestmark = pytest.mark.slow
-
-
-def go_home(page):
-    page.get_by_role("link", name="New game").click()
 
 
 def download(page):
@@ -157,17 +153,57 @@ def test_the_verdict_is_on_the_persons_own_move_even_if_the_computer_lost(visit,
             break
     page = resume(visit(client.url), client, "Ann", "easy", moves=moves)
     button(page, "Review").click()
-    expect(page.locator("#review-verdict")).to_have_text(re.compile("^Ann went most wrong"))
+    expect(page.locator("#review-verdict")).to_contain_text("Ann went most wrong")
     expect(page.locator("#review-text")).to_contain_text("Ann drew")
 
 
 def test_a_three_player_review_names_the_deciding_move_and_explains_its_chart(visit, client):
     page = resume(visit(client.url), client, "Ann", "Bo", "Cy", size=5, moves=KINGMAKER_GAME)
     button(page, "Review").click()
-    expect(page.locator("#review-verdict")).to_have_text(
+    expect(page.locator("#review-verdict")).to_contain_text(
         "By estimate, Ann handed the game to Bo at move 46, E2-F2."
     )
     expect(page.locator("#review-caption")).to_contain_text("the player who moved")
+
+
+def test_a_winner_sees_the_deciding_move_on_the_chart_and_the_final_board(visit, client):
+    for seed in range(50):
+        game = Game(3, moves=moves_between("medium", "easy", seed=seed))
+        found = client.request_review(game.moves, own_seats=[0]).json()
+        if game.winners == [0] and found["deciding_step"] not in (None, found["key_step"]):
+            break
+    page = resume(visit(client.url), client, "Ann", "easy", moves=game.moves)
+    button(page, "Review").click()
+    expect(page.locator("#review-verdict")).to_have_text(re.compile("^Ann won"))
+    page.get_by_role("button", name="Deciding move").click()
+    expect(page.locator("#review-text")).to_contain_text("Easy drew")
+    flag, cursor = (
+        page.locator(f"#review-chart .{mark}").bounding_box() for mark in ("deciding", "cursor")
+    )
+    assert cursor["x"] < flag["x"] + flag["width"] / 2 < cursor["x"] + cursor["width"]
+    button(page, "Final board").click()
+    expect(page.locator("#review-board .line.drawn")).to_have_count(24)
+    expect(page.get_by_role("img", name="taken by Ann")).to_have_count(game.scores[0])
+    expect(button(page, "Try from here")).to_be_disabled()
+
+
+def test_practice_in_a_computers_seat_keeps_the_name_and_is_judged_from_there(visit, client):
+    moves = moves_between("hard", "easy")
+    steps = client.request_review(moves, deep=True).json()["steps"]
+    *_, last = (at for at, step in enumerate(steps) if step["seat"] and step["better_line"])
+    page = resume(visit(client.url), client, "Ann", "easy", moves=moves)
+    button(page, "Review").click()
+    page.locator("#review-move").fill(str(last + 1))
+    button(page, "Try from here").press("Enter")
+    expect(page.locator("#scores .name")).to_have_text(["Expert", "Ann"])
+    play(page)
+    with page.expect_response("**/api/review") as answer:
+        button(page, "Review").press("Enter")
+    assert answer.value.request.post_data_json["first_step"] == last
+    assert not any(step["better_line"] for step in answer.value.json()["steps"][:last])
+    page.locator("#review-move").fill("2")
+    expect(page.locator("#review-text")).to_contain_text("before the practice game began")
+    expect(page.locator("#review-text")).not_to_contain_text("Ann")
 
 
 def test_games_against_an_agent_that_has_gone_can_be_played_on_and_tried_again(visit, tmp_path):

@@ -6,10 +6,12 @@ import pytest
 from playwright.sync_api import expect
 from web_browser import (
     PHONE,
+    Network,
     button,
     double_tap,
     draw,
     drawn,
+    go_home,
     line,
     meet_online,
     play,
@@ -21,25 +23,6 @@ from web_client import play_out, serving
 from dab_env import Game
 
 pytestmark = pytest.mark.slow
-
-
-class Network:
-    """Stands between a page and its socket, so that a test can cut it."""
-
-    def __init__(self, page):
-        self.is_up, self._sockets = True, []
-        page.route_web_socket("**/api/socket", self._connect)
-
-    def _connect(self, socket):
-        if self.is_up:
-            self._sockets += [socket, socket.connect_to_server()]
-        else:
-            socket.close()
-
-    def cut(self):
-        self.is_up = False
-        while self._sockets:
-            self._sockets.pop().close()
 
 
 def invitation(client, host):
@@ -296,7 +279,7 @@ def test_a_player_who_missed_the_end_gets_the_result_during_the_rematch(visit, c
     ann.until(lambda room: room["rematches"])
     network.is_up = True
     expect(page.locator("#notes")).to_contain_text(
-        "Last game: Ann {}, Bo {}".format(*end["scores"])
+        "Last game: Ann: {}, Bo: {}".format(*end["scores"])
     )
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the last game").click()
@@ -414,3 +397,141 @@ def test_the_banners_fit_a_screen_of_320_pixels(visit, client):
     expect(page.locator("#offline")).to_be_in_viewport(ratio=1)
     banner = page.locator("#offline").bounding_box()
     assert banner["y"] + banner["height"] <= page.locator("#scores").bounding_box()["y"]
+
+
+def test_a_leave_whose_answer_was_lost_leads_back_to_the_join_form(visit, client):
+    ann = client.create("Ann", "", online=True)
+    page = visit(client.url)
+    network = Network(page)
+    page.goto(invitation(client, ann))
+    expect(join(page).locator("#lobby")).to_be_visible()
+    ann.until(lambda room: room["seats"][1]["connected"])
+    network.is_holding = True
+    button(page, "Leave the room").press("Enter")
+    while people(ann) == 2:
+        page.wait_for_timeout(20)
+    page.go_back()
+    expect(page.locator("#home")).to_be_visible()
+    expect(page.locator("#resume button")).to_have_count(0)
+    network.is_holding = False
+    page.goto(invitation(client, ann))
+    expect(join(page).locator("#lobby")).to_be_visible()
+
+
+def test_a_guest_runs_a_lobby_whose_host_is_there_and_does_nothing(visit, serve):
+    client = serve(stalled_seconds=1)
+    ann = client.create("Ann", "", "", online=True)
+    page = join(visit(invitation(client, ann)))
+    expect(page.locator("#lobby-status")).to_contain_text("Ann has done nothing for a while")
+    page.locator("#lobby").get_by_label("Who plays Green").select_option("Easy")
+    button(page, "Start").click()
+    expect(page.locator("#status")).to_have_text("Ann’s turn")
+
+
+def test_a_request_that_hangs_ends_in_time_or_with_its_screen(visit, client):
+    first, second = (client.create(host, "", online=True) for host in ("Ann", "Cy"))
+    page, held = visit(client.url), []
+    page.clock.install()
+    page.route("**/api/join", lambda route: held.append(route))
+    page.goto(invitation(client, first))
+    expect(button(join(page), "Join")).to_be_disabled()
+    page.clock.run_for(10_000)
+    expect(page.locator("#join-problem")).to_contain_text("cannot be reached")
+
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 60)
+    expect(button(join(page), "Join")).to_be_disabled()
+    page.get_by_role("link", name="Back to the start").press("Enter")
+    page.get_by_label("Got a room code?").fill(second.ticket["code"])
+    button(page, "Find room").press("Enter")
+    expect(page.get_by_role("heading", name="Join Cy’s game")).to_be_visible()
+    expect(button(page, "Join")).to_be_enabled()
+
+
+def test_no_screen_stays_under_the_address_of_a_room_that_is_out_of_reach(visit, client):
+    page = visit(client.url)
+    network = Network(page)
+    page.reload()
+    for size in (3, 5):
+        start(page, "Friends", size)
+        expect(page.locator("#game")).to_be_visible()
+        go_home(page)
+    page.go_back()
+    expect(page.locator(".gap:visible")).to_have_count(60)
+    network.cut()
+    page.evaluate("history.go(-2)")
+    expect(page.locator("main > section:visible")).to_have_id("connecting")
+    network.is_up = True
+    expect(page.locator(".gap:visible")).to_have_count(24)
+
+
+def test_review_stays_in_the_room_when_it_is_entered_during_the_rematch(visit, client):
+    ann, bo = client.start_online()
+    play_out(ann, bo)
+    bo.socket.close()
+    page = sit_at(visit(client.url), bo.ticket, online=True)
+    button(page, "Review").click()
+    page.go_back()
+    ann.send("rematch")
+    expect(page.locator("#status")).to_have_text("Ann’s turn")
+    page.go_forward()
+    expect(button(page, "Play it")).to_be_visible()
+    people(ann)
+    assert ann.room["seats"][1]["connected"]
+
+
+def test_the_start_screen_leads_back_to_the_latest_room_that_is_open(visit, tmp_path):
+    with serving(tmp_path / "first.db") as client:
+        page = visit(client.url)
+        for _ in range(3):
+            start(page, "Online")
+            expect(page.locator("#lobby")).to_be_visible()
+            code = page.url.partition("=")[2]
+            page.get_by_role("link", name="Dots and Boxes").press("Enter")
+        expect(page.locator("#resume button")).to_have_text([f"Back to room {code}"])
+    with serving(tmp_path / "second.db", port=client.http.base_url.port):
+        page.reload()
+        expect(page.locator("#home")).to_be_visible()
+        expect(page.locator("#resume button")).to_have_count(0)
+
+
+def test_the_result_says_who_has_left_even_the_winner(visit, client):
+    pages = client.start_online()
+    (winner,) = play_out(*pages)[0]["winners"]
+    page = sit_at(visit(client.url), pages[1 - winner].ticket, online=True)
+    pages[winner].socket.close()
+    expect(page.locator("#absent")).to_have_text(f"{('Ann', 'Bo')[winner]} has left.")
+
+
+def test_a_stand_in_is_not_slow_for_the_time_that_its_person_took(visit, serve):
+    client = serve(pace=600)
+    ann, bo = client.start_online()
+    ann.draw(0)
+    bo.socket.close()
+    page = visit(client.url)
+    page.clock.install()
+    sit_at(page, ann.ticket, online=True)
+    page.clock.run_for(5500)
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 2)
+    button(page, "Let the computer play for Bo").press("Enter")
+    expect(page.locator("#status")).to_contain_text("is thinking")
+    assert "warm up" not in page.locator("#notes").text_content()
+    page.clock.run_for(5100)
+    expect(page.locator("#notes")).to_contain_text("warm up")
+
+
+def test_the_focus_stays_on_the_screen_when_its_control_goes(visit, serve):
+    client = serve(pace=600)
+    ann = client.create("Ann", "", "", online=True)
+    page = sit_at(visit(client.url), ann.ticket, online=True)
+    button(page, "Remove Green").press("Enter")
+    expect(page.locator("#lobby-title")).to_be_focused()
+
+    ann, bo = client.start_online()
+    bo.socket.close()
+    ann.until(lambda room: not room["seats"][1]["connected"])
+    ann.send("seat", seat=1, computer="medium")
+    ann.until(lambda room: room["seats"][1]["computer"])
+    sit_at(page, bo.ticket, online=True)
+    button(page, "Take my seat back").press("Enter")
+    expect(button(page, "Take my seat back")).to_be_hidden()
+    expect(page.locator("#game-title")).to_be_focused()

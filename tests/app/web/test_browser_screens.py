@@ -2,7 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect
-from web_browser import PHONE, button, double_tap, draw, drawn, moves_between, resume, start
+from web_browser import PHONE, button, draw, drawn, go_home, moves_between, resume, start
 
 pytestmark = pytest.mark.slow
 
@@ -54,7 +54,8 @@ def test_the_hint_stands_out_from_the_network_and_overlays_outlast_a_reload(visi
     expect(page.locator(".chain")).to_have_count(1)
     button(page, "Hint").click()
     expect(page.locator("#board svg > g:last-child > :last-child")).to_have_class("hinted")
-    expect(page.locator(".policy").first).to_have_css("opacity", "0.35")
+    expect(page.locator(".policy").first).to_have_css("opacity", "1")
+    expect(page.locator(".hinted text")).to_contain_text("%")
 
 
 def test_enter_in_a_name_field_goes_on_to_the_next(visit, client):
@@ -77,16 +78,12 @@ def test_a_wrong_codes_message_is_on_the_screen(visit, client):
     expect(page.locator("#code-problem")).to_be_in_viewport(ratio=1)
 
 
-def test_undo_stays_where_it_is_at_the_end_and_a_double_tap_undoes_once(visit, client):
+def test_undo_stays_where_it_is_at_the_end(visit, client):
     page = resume(visit(client.url, **PHONE), client, "Ann", "Bo", moves=list(range(23)))
     before = button(page, "Undo").bounding_box()
     draw(page, "D3-D4")
     expect(button(page, "Rematch")).to_be_in_viewport(ratio=1)
     assert button(page, "Undo").bounding_box() == before
-    double_tap(page, button(page, "Undo"), lambda: expect(drawn(page)).to_have_count(23))
-    button(page, "Hint").press("Enter")
-    expect(page.locator("#advice")).to_contain_text("Try ")
-    expect(drawn(page)).to_have_count(23)
 
 
 @pytest.mark.parametrize("size", [3, 5, 7])
@@ -108,3 +105,68 @@ def test_the_set_up_form_outlasts_a_reload(visit, client):
     expect(page.get_by_role("radio", name="7×7")).to_be_checked()
     expect(page.get_by_label("Who plays Green")).to_have_value("hard")
     expect(page.get_by_label("Name of Blue")).to_have_value("Bo")
+
+
+NARROW = {"viewport": {"width": 320, "height": 568}}
+CUT_OFF = """(selector) => [...document.querySelectorAll(selector)]
+    .filter((each) => each.checkVisibility())
+    .filter((each) => each.scrollWidth > each.clientWidth
+        || each.getBoundingClientRect().right > document.documentElement.clientWidth)
+    .map((each) => each.outerHTML)"""
+
+
+def test_only_a_long_name_is_shortened_and_a_numbered_one_is_apart_from_its_score(visit, serve):
+    client = serve(pace=600)
+    page = resume(visit(client.url, **NARROW), client, "W" * 20, "Bo", "hard", "hard")
+    expect(page.locator("#status > * > :last-child")).to_have_text("’s turn")
+    assert page.evaluate(CUT_OFF, "#status, .named, .named > :last-child") == []
+    go_home(page)
+    expect(page.locator(".entry b").first).to_contain_text("Bo: 0, Hard: 0, Hard 2: 0")
+    assert page.evaluate(CUT_OFF, ".entry b, .named, .named > :last-child") == []
+
+
+def test_no_choice_of_the_set_up_or_the_lobby_is_cut_off_at_320_pixels(visit, client):
+    cut_menus = """() => [...document.querySelectorAll("select")].filter((menu) => {
+        const alone = document.createElement("select");
+        alone.style = "position: absolute; padding: 0 8px";
+        alone.append(menu.selectedOptions[0]?.cloneNode(true));
+        const needed = document.body.appendChild(alone).offsetWidth;
+        alone.remove();
+        return menu.checkVisibility() && menu.offsetWidth < needed;
+    }).map((menu) => menu.id)"""
+    page = visit(client.url, **NARROW)
+    for mode in ("Computer", "Friends", "Online"):
+        page.get_by_role("radio", name=mode).check()
+        button(page, "+ Add a player").press("Enter")
+        assert page.evaluate(cut_menus) == page.evaluate(CUT_OFF, "#home label") == []
+    page.locator("#play").press("Enter")
+    expect(page.locator("#lobby")).to_be_visible()
+    assert page.evaluate(cut_menus) == []
+    resume(page, client, "Wilhelmina Feathers", "Bo", moves=list(range(24)))
+    assert page.evaluate(cut_menus) == []
+
+
+def test_back_closes_the_dialog_and_keys_do_not_reach_behind_it(visit, client):
+    page = resume(visit(client.url), client, "Ann", "Bo", moves=list(range(24)))
+    button(page, "Review").click()
+    page.locator("#review-move").fill("5")
+    for close in (page.go_back, lambda: page.keyboard.press("Escape")):
+        button(page, "How to play").press("Enter")
+        page.keyboard.press("ArrowRight")
+        close()
+        expect(page.locator("#help")).to_be_hidden()
+        page.wait_for_function("() => !history.state.dialog")
+        expect(page.locator("#review-text")).to_contain_text("Move 5:")
+    page.go_back()
+    expect(page.locator("#game")).to_be_visible()
+
+
+def test_back_returns_to_the_same_move_of_a_review(visit, client):
+    page = resume(visit(client.url), client, "Ann", "Bo", moves=list(range(24)))
+    button(page, "Review").click()
+    page.locator("#review-move").fill("3")
+    button(page, "Try from here").press("Enter")
+    expect(page.locator("#game")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#review-text")).to_be_visible()
+    expect(page.locator("#review-text")).to_contain_text("Move 3:")

@@ -48,7 +48,7 @@ def test_a_whole_game_and_its_review(kind, client, tmp_path):
         click("#open-review")
         eventually(lambda: len(texts("#review-chart :is(.exact, .estimate)")) == 24)
         browser.goto(client.url)
-        assert f"Coral {mine}, Medium {theirs}" in eventually(lambda: texts("#game-list li"))[0]
+        assert f"Coral: {mine}, Medium: {theirs}" in eventually(lambda: texts("#game-list li"))[0]
 
 
 def test_an_online_game_through_the_manuals_proxy(visit, serve, tmp_path):

@@ -4,17 +4,25 @@ const PING_EVERY = 10_000;
 const PING_AFTER_SENDING = 1_500;
 const ANSWER_WITHIN = 6_000;
 const LONGEST_RETRY = 2_000;
+const GIVE_UP_AFTER = 10_000;
 
-/** The server's answer, or an Error with a message to show and, if it was refused, a `reason`. */
-export async function request(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  let response;
-  try {
-    response = await fetch(`api/${path}`, body && post);
-  } catch {
-    throw new Error("The server cannot be reached. Check the connection and try again.");
-  }
-  const answer = await response.json().catch(() => undefined);
+/** The patience for a request that waits in a worker's queue. The server gives a worker as long. */
+export const WORKERS_PATIENCE = 600_000;
+
+/**
+ * The server's answer, or an Error with a message to show and, if it was refused, a `reason`.
+ * It gives up after `patience` milliseconds, or when `signal` aborts.
+ */
+export async function request(path, { body, signal, patience = GIVE_UP_AFTER } = {}) {
+  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const attempt = new AbortController();
+  const giveUp = () => attempt.abort();
+  const timer = setTimeout(giveUp, patience);
+  signal?.addEventListener("abort", giveUp);
+  const response = await fetch(`api/${path}`, { ...post, signal: attempt.signal }).catch(() => undefined);
+  const answer = await response?.json().catch(() => undefined);
+  clearTimeout(timer);
+  if (!response || attempt.signal.aborted) throw new Error("The server cannot be reached. Check the connection and try again.");
   if (response.ok && answer) return answer;
   throw Object.assign(new Error(answer?.message ?? "Something went wrong. Please try again."), { reason: answer?.reason });
 }

@@ -14,25 +14,25 @@ export class Board {
   #buttons;
   #tabStop;
 
-  constructor(container, size, onDraw) {
+  constructor(container, size, onTap) {
     this.grid = new Grid(size, size);
     this.#container = container;
     byId("game").style.setProperty("--boxes", size + 2 * MARGIN);
     this.#drawing = new Drawing(this.grid, { margin: MARGIN, coordinates: true });
-    this.#buttons = this.grid.lines.map((line) => this.#button(line, onDraw));
+    this.#buttons = this.grid.lines.map((line) => this.#button(line, onTap));
     this.#moveTabStop(this.#buttons[0]);
     const readingOrder = [...this.grid.lines].sort((a, b) => a.y - b.y || a.x - b.x);
     container.replaceChildren(this.#drawing.element, ...readingOrder.map((line) => this.#buttons[line.number]));
   }
 
-  /** `pending` is a line that was sent and is not confirmed yet. */
+  /** `pending` lists the last lines of `room`, which the server has not confirmed yet. */
   show(room, { myTurn, pending, chains, policy, hint }) {
     const { grid } = this;
     const names = room.seats.map((seat) => seat.name);
     this.#drawing.show({ moves: room.moves, owners: room.owners, lastMover: room.last_mover, names });
     this.#drawing.under.replaceChildren(...chainMarks(grid, chains ?? []));
-    this.#drawing.over.replaceChildren(...policyMarks(grid, policy ?? {}), ...(hint ? [hintMark(grid, hint.line)] : []));
-    this.#container.classList.toggle("has-hint", Boolean(hint));
+    const hintMarks = hint ? [hintMark(grid, hint.line, policy?.[hint.line])] : [];
+    this.#drawing.over.replaceChildren(...policyMarks(grid, policy ?? {}), ...hintMarks);
     this.#container.style.setProperty("--seat", setup.seats[room.to_move ?? 0].color);
     this.#buttons.forEach((button, line) => {
       const drawn = room.moves.includes(line);
@@ -46,25 +46,24 @@ export class Board {
       ];
       button.setAttribute("aria-label", label.filter(Boolean).join(", "));
       button.setAttribute("aria-disabled", drawn || !myTurn);
-      button.classList.toggle("pending", line === pending);
+      button.classList.toggle("pending", pending.includes(line));
     });
   }
 
   /** What a sighted player sees at a glance: how far the boxes beside a line have got. */
   #describeBoxes(room, line) {
     const { grid } = this;
-    const sides = (box) => room.moves.filter((move) => grid.boxesBeside(grid.lines[move]).includes(box)).length;
-    const most = Math.max(...grid.boxesBeside(grid.lines[line]).map(sides));
+    const most = Math.max(...grid.boxesBeside(grid.lines[line]).map((box) => grid.sidesDrawn(box, room.moves)));
     return { 2: "a third side", 3: "closes a box" }[most];
   }
 
-  #button(line, onDraw) {
+  #button(line, onTap) {
     const button = html("button", {
       type: "button",
       class: line.down ? "gap down" : "gap",
       tabindex: -1,
       "data-line": line.number,
-      onclick: () => button.getAttribute("aria-disabled") === "false" && onDraw(line.number),
+      onclick: () => onTap(line.number),
       onfocus: () => this.#moveTabStop(button),
       onkeydown: (event) => {
         const next = !event.altKey && !event.metaKey && this.grid.step(line, event.key);

@@ -5,6 +5,7 @@ import { tint } from "./setup.js";
 
 const HEIGHT = 100;
 const THINNEST = 5;
+const FLAG_HEIGHT = 22;
 
 /** With two players a bar rises for the first and falls for the second. With more it is the mover's chance. */
 function bar({ seat, exact, win_probability: chance }, index, players) {
@@ -20,13 +21,20 @@ export const caption = (players) =>
     ? "Bars show who was winning: solid ones are exact, and pale ones estimates (~)."
     : "Each bar is the estimated chance (~) of the player who moved, in their colour.";
 
-export function chart({ steps, key_step: keyStep }, players, shown) {
+/** A bar for each move, and a last column for the final board. `shown` is the column under the cursor. */
+export function chart({ steps, key_step: keyStep, deciding_step: decidingStep }, players, shown) {
+  const columns = steps.length + 1;
   const column = (name, index) => svg("rect", { class: name, x: index, y: -8, width: 1, height: HEIGHT + 16 });
+  const flag = (index) => {
+    const [x, halfWidth] = [index + 0.5, columns / 50];
+    return svg("polygon", { class: "deciding", points: `${x},-10 ${x - halfWidth},${-10 - FLAG_HEIGHT} ${x + halfWidth},${-10 - FLAG_HEIGHT}` });
+  };
   return svg(
     "svg",
-    { viewBox: `0 -10 ${steps.length} ${HEIGHT + 20}`, preserveAspectRatio: "none", "aria-hidden": "true" },
+    { viewBox: `0 ${-12 - FLAG_HEIGHT} ${columns} ${HEIGHT + 22 + FLAG_HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": "true" },
     ...steps.map((step, index) => bar(step, index, players)),
     keyStep !== null && column("key", keyStep),
+    decidingStep !== null && flag(decidingStep),
     column("cursor", shown),
   );
 }

@@ -36,18 +36,23 @@ export function sentence(text) {
   return text.split(/\b([A-Z]\d+-[A-Z]\d+)\b/).map((part, index) => (index % 2 ? html("span", { class: "unbroken" }, part) : part));
 }
 
-/** Replaces a container's children, and keeps the focus on the control that has the same id. */
-export function refill(container, children) {
-  const focused = container.contains(document.activeElement) && document.activeElement.id;
-  container.replaceChildren(...children);
-  if (focused) byId(focused)?.focus();
+/** A name and the words after it, on one row. If they do not fit, the name is shortened. */
+export const named = (name, words) => html("span", { class: "named" }, html("span", {}, name), html("span", {}, words));
+
+const canFocus = (element) => element?.getClientRects().length > 0 && !element.disabled;
+
+/** If `render` takes the focused control away, the focus goes to its replacement or else to the screen's title. */
+export function keepingFocus(render) {
+  const focused = document.activeElement;
+  render();
+  if (canFocus(focused)) return;
+  [byId(focused.id), byId(`${document.body.dataset.screen}-title`)].find(canFocus)?.focus({ preventScroll: true });
 }
 
 const withDescendants = (node) => [node, ...node.querySelectorAll("*")];
 
-/** The same, but a child that looks the same stays and gets the new handlers, so its open menu stays open. */
+/** Replaces a container's children. One that looks the same stays and gets the new handlers, so its open menu stays open. */
 export function patch(container, children) {
-  const focused = container.contains(document.activeElement) && document.activeElement.id;
   children.forEach((child, index) => {
     const old = container.children[index];
     if (!old) container.append(child);
@@ -55,25 +60,6 @@ export function patch(container, children) {
     else withDescendants(child).forEach((node, place) => Object.assign(withDescendants(old)[place], handlers.get(node)));
   });
   while (container.children.length > children.length) container.lastElementChild.remove();
-  if (focused && document.activeElement.id !== focused) byId(focused)?.focus();
-}
-
-const DOUBLE_TAP = { milliseconds: 500, pixels: 30 };
-
-/** A `data-once` control changes what lies under the finger, so the second tap of a double tap is dropped. */
-export function ignoreDoubleTaps() {
-  let first;
-  const onClick = (event) => {
-    if (event.detail === 0) return; // a key, and no pointer
-    const soon = first && event.timeStamp - first.timeStamp < DOUBLE_TAP.milliseconds;
-    if (soon && Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) < DOUBLE_TAP.pixels) {
-      event.preventDefault();
-      event.stopPropagation();
-    } else {
-      first = event.target.closest("[data-once]") && event;
-    }
-  };
-  addEventListener("click", onClick, { capture: true });
 }
 
 /** Disables a button, and marks it as busy, until `work` is done. */
@@ -101,6 +87,7 @@ export function showScreen(id) {
   document.body.dataset.screen = id;
   byId(`${id}-title`).focus({ preventScroll: true });
   scrollTo(0, 0);
+  dispatchEvent(new Event("screenshown"));
 }
 
 let toastTimer;

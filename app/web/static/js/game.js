@@ -1,11 +1,12 @@
-// The game screen. It shows what the server says, and asks the server for every change.
+// The game screen. It shows what the server says, and the player's own lines before it confirms them.
 
 import { Board } from "./board.js";
 import { celebrate } from "./confetti.js";
-import { byId, html, patch, sentence, showScreen, speak } from "./dom.js";
+import { byId, html, keepingFocus, named, patch, sentence, showScreen, speak, toast } from "./dom.js";
 import { navigate } from "./navigation.js";
-import { offerRecord } from "./saved-games.js";
-import { badge, tint } from "./setup.js";
+import { afterLine } from "./position.js";
+import { offerRecord, talliedAgainst } from "./saved-games.js";
+import { badge, setup, tint } from "./setup.js";
 import { load, loadGame, save } from "./storage.js";
 import * as text from "./text.js";
 
@@ -19,22 +20,21 @@ export class GameScreen {
   #saved;
   #connected = false;
   #overlays = { chains: false, network: false, ...load("overlays") };
-  #slowTimer;
-  #stallTimer;
+  /** The lines that were sent and that the server has not confirmed yet. */
+  #pending = [];
+  /** What the page is waiting for, as `key`, and whether that is `slow` to come. */
+  #wait = {};
   /** Whether nothing has happened for so long that anybody may move the room on. */
   #stalled = false;
   #reviewsHint;
-  /** What holds only until the position changes: pending, hint, hintAsked, policy and slow. */
+  /** What holds only until the position changes: hint, hintAsked, policy and policyAsked. */
   #now = {};
 
   /** `reviewsHint` is the better line that a review showed, with the `moves` that lead to it. */
   constructor(send, reviewsHint) {
     [this.#send, this.#reviewsHint] = [send, reviewsHint];
-    byId("undo").onclick = () => this.#room.can_undo && send({ type: "undo" });
-    byId("rematch").onclick = () => {
-      // The button is about to disappear.
-      if (send({ type: "rematch", first: Number(byId("first").value) })) byId("game-title").focus();
-    };
+    byId("undo").onclick = () => this.#canUndo && send({ type: "undo" });
+    byId("rematch").onclick = () => send({ type: "rematch", first: Number(byId("first").value), rematches: this.#room.rematches });
     byId("open-review").onclick = () => navigate({ review: this.#saved.id });
     byId("hint").onclick = () => {
       if (this.#myTurn && !this.#now.hintAsked) this.#update({ hintAsked: send({ type: "hint" }) });
@@ -47,18 +47,17 @@ export class GameScreen {
   }
 
   /** `mine` lists the seats that this page plays, and `saved` is the game in this browser's list. */
-  show(room, mine, saved) {
+  show(room, mine, saved, stalled) {
     const before = this.#room;
-    [this.#room, this.#mine, this.#saved] = [room, mine, saved];
+    [this.#room, this.#mine, this.#saved, this.#stalled] = [room, mine, saved, stalled];
     this.#board ??= new Board(byId("board"), room.size, (line) => this.#draw(line));
     if (String(before?.moves) !== String(room.moves)) {
       this.#now = String(this.#reviewsHint?.moves) === String(room.moves) ? { hint: this.#reviewsHint } : {};
-      this.#restartSlowTimer();
+      this.#pending = this.#stillPending(before, room);
       speak(text.commentary(before, room, this.#board.grid, this.#me));
       if (before && room.winners.some((seat) => !room.seats[seat].computer)) celebrate(room.winners);
       if (room.phase === "over") this.#offerFirstMove();
     }
-    this.#restartStallTimer();
     this.#requestPolicy();
     this.#render();
     showScreen("game");
@@ -73,18 +72,30 @@ export class GameScreen {
 
   setConnected(connected) {
     this.#connected = connected;
-    this.#restartSlowTimer();
-    this.cancelRequests();
+    this.cancelRequests({ lines: true });
   }
 
-  /** Stops waiting for answers, after a refusal or a dropped connection. */
-  cancelRequests() {
-    this.#update({ pending: undefined, hintAsked: false, policyAsked: false });
+  /** Stops waiting for aids, after a refusal or a dropped connection. With `lines`, takes the pending ones back too. */
+  cancelRequests({ lines }) {
+    if (lines) this.#pending = [];
+    this.#update({ hintAsked: false, policyAsked: false });
   }
 
   close() {
-    clearTimeout(this.#slowTimer);
-    clearTimeout(this.#stallTimer);
+    clearTimeout(this.#wait.timer);
+  }
+
+  get hasPendingLines() {
+    return this.#pending.length > 0;
+  }
+
+  /** The room as the player sees it: with their pending lines drawn. Only the server ends a game. */
+  get #view() {
+    return this.#pending.reduce((room, line) => afterLine(room, line, this.#board.grid), this.#room);
+  }
+
+  get #canUndo() {
+    return this.#room.can_undo || this.hasPendingLines;
   }
 
   get #me() {
@@ -103,13 +114,25 @@ export class GameScreen {
   }
 
   get #myTurn() {
-    const { phase, seats, to_move: seat } = this.#room;
+    const { phase, seats, to_move: seat } = this.#view;
     return phase === "playing" && this.#mine.includes(seat) && !seats[seat].computer;
   }
 
   #draw(line) {
-    if (this.#now.pending !== undefined) return;
-    if (this.#send({ type: "move", line, turn: this.#room.moves.length })) this.#update({ pending: line });
+    const { moves } = this.#view;
+    if (moves.includes(line)) return;
+    if (!this.#myTurn) return toast("It is not your turn yet, so that tap did not count.");
+    if (!this.#send({ type: "move", line, turn: moves.length })) return;
+    this.#pending.push(line);
+    this.#render();
+  }
+
+  /** The pending lines that follow those which `room` confirms. If the game went another way, none do. */
+  #stillPending(before, room) {
+    if (!before || room.moves.length < before.moves.length) return [];
+    const expected = [...before.moves, ...this.#pending];
+    const asExpected = room.moves.every((line, index) => line === expected[index]);
+    return asExpected ? expected.slice(room.moves.length) : [];
   }
 
   #toggle(overlay) {
@@ -125,25 +148,22 @@ export class GameScreen {
   }
 
   #requestPolicy() {
-    if (this.#shows("network") && this.#connected && this.#myTurn && !this.#now.policy && !this.#now.policyAsked) {
-      this.#now.policyAsked = this.#send({ type: "policy" });
-    }
+    const wanted = this.#shows("network") && !this.#now.policy && !this.#now.policyAsked;
+    const canAsk = this.#connected && this.#myTurn && !this.hasPendingLines;
+    if (wanted && canAsk) this.#now.policyAsked = this.#send({ type: "policy" });
   }
 
-  #restartSlowTimer() {
-    clearTimeout(this.#slowTimer);
-    this.#now.slow = false;
-    if (this.#connected) this.#slowTimer = setTimeout(() => this.#update({ slow: true }), SLOW_AFTER);
-  }
-
-  #restartStallTimer() {
-    clearTimeout(this.#stallTimer);
-    this.#stalled = this.#room.stalls_in <= 0;
-    const stall = () => {
-      this.#stalled = true;
+  /** Starts the clock again whenever the page begins to wait for something else. */
+  #timeTheWait() {
+    const { moves, seats, to_move: seat } = this.#room;
+    const key = JSON.stringify([this.#connected, moves, seats[seat]?.computer, this.#now.policyAsked]);
+    if (key === this.#wait.key) return;
+    clearTimeout(this.#wait.timer);
+    const onSlow = () => {
+      this.#wait.slow = true;
       this.#render();
     };
-    if (this.#room.online && !this.#stalled) this.#stallTimer = setTimeout(stall, 1000 * this.#room.stalls_in);
+    this.#wait = { key, timer: this.#connected && setTimeout(onSlow, SLOW_AFTER) };
   }
 
   #offerFirstMove() {
@@ -158,28 +178,38 @@ export class GameScreen {
   }
 
   #render() {
-    const room = this.#room;
+    this.#timeTheWait();
+    this.#renderBoard();
+    keepingFocus(() => this.#renderPanel());
+  }
+
+  #renderBoard() {
+    const room = this.#view;
     const over = room.phase === "over";
+    const aids = this.hasPendingLines ? {} : this.#now;
     this.#board.show(room, {
       myTurn: this.#myTurn,
-      pending: this.#now.pending,
-      hint: this.#now.hint,
+      pending: this.#pending,
+      hint: aids.hint,
       chains: this.#shows("chains") ? room.chains : undefined,
-      policy: this.#shows("network") ? this.#now.policy : undefined,
+      policy: this.#shows("network") ? aids.policy : undefined,
     });
     byId("scores").classList.toggle("crowded", room.seats.length > 2);
-    byId("scores").replaceChildren(...room.seats.map((_, seat) => this.#score(seat)));
-    byId("status").textContent = this.#connected || over ? text.status(room, this.#me) : "Waiting for the server…";
+    byId("scores").replaceChildren(...room.seats.map((_, seat) => this.#score(room, seat)));
+    byId("status").replaceChildren(this.#connected || over ? named(...text.status(room, this.#me)) : "Waiting for the server…");
     byId("status").classList.toggle("result", over);
     document.title = room.online && this.#myTurn ? "Your turn · Dots and Boxes" : "Dots and Boxes";
+  }
 
+  #renderPanel() {
+    const room = this.#view;
     byId("tools").hidden = room.online;
-    byId("undo").setAttribute("aria-disabled", !room.can_undo);
+    byId("undo").setAttribute("aria-disabled", !this.#canUndo);
     byId("hint").setAttribute("aria-disabled", !this.#myTurn);
     byId("show-chains").setAttribute("aria-pressed", this.#overlays.chains);
     byId("show-network").setAttribute("aria-pressed", this.#overlays.network);
 
-    byId("ending").hidden = !over;
+    byId("ending").hidden = room.phase !== "over";
     byId("next-game").hidden = !this.#isHost && !this.#stalled;
     offerRecord(byId("record"), this.#saved);
     // The host may start a rematch before the others have seen the result or saved the game.
@@ -189,10 +219,16 @@ export class GameScreen {
     byId("double-cross").replaceChildren(...(room.note ? [html("p", { class: "important" }, room.note)] : []));
     byId("advice").replaceChildren(...this.#advice());
     byId("notes").replaceChildren(...this.#notes());
+    byId("counts").textContent = this.#whetherItCounts();
   }
 
-  #score(seat) {
-    const room = this.#room;
+  #whetherItCounts() {
+    const computer = talliedAgainst(this.#saved);
+    if (computer) return `Counts in your tally against ${setup.computers[computer] ?? computer}.`;
+    return this.#saved.practice ? "Practice: not counted in your tally." : "Not counted in your tally.";
+  }
+
+  #score(room, seat) {
     const drawing = room.phase === "playing" && seat === room.to_move;
     return html(
       "li",
@@ -208,9 +244,10 @@ export class GameScreen {
   #absence(seat) {
     const { name, person, computer, connected } = this.#room.seats[seat];
     const offer = (state, label, message) => [
-      html("p", {}, state, html("button", { type: "button", id: `seat-${seat}`, "data-once": true, onclick: () => this.#send(message) }, label)),
+      html("p", {}, state, html("button", { type: "button", id: `seat-${seat}`, onclick: () => this.#send(message) }, label)),
     ];
-    if (!person || this.#room.phase === "over") return [];
+    if (!person) return [];
+    if (this.#room.phase === "over") return connected ? [] : [html("p", {}, `${name} has left.`)];
     if (computer && seat === this.#me) return offer("The computer is playing for you.", "Take my seat back", { type: "reclaim" });
     if (computer || seat === this.#me) return [];
     const handOver = (state) => offer(state, `Let the computer play for ${name}`, { type: "seat", seat, computer: "medium" });
@@ -227,7 +264,8 @@ export class GameScreen {
 
   #notes() {
     const room = this.#room;
-    const { policy, policyAsked, slow } = this.#now;
+    const { policy, policyAsked } = this.#now;
+    const { slow } = this.#wait;
     const playing = room.phase === "playing";
     const host = room.seats[room.host];
     const last = this.#lastGame;
@@ -238,7 +276,7 @@ export class GameScreen {
       playing && this.#shows("network") && "The bolder a purple line, the more the trained network likes it.",
       this.#shows("network") && !policy && policyAsked && slow && "Waking the network up…",
       playing && slow && room.seats[room.to_move].computer && "Still thinking. A computer’s first game takes a while to warm up.",
-      !playing && !this.#isHost && !this.#stalled && (host.connected ? `${host.name} can start a rematch.` : text.hostIsAway(host.name)),
+      !playing && !this.#isHost && !this.#stalled && (host.connected ? `${host.name} can start a rematch.` : text.NEW_HOST_SOON),
     ];
     return notes.filter(Boolean).map((note) => html("p", {}, note));
   }

@@ -1,4 +1,4 @@
-// Where lines and boxes lie, in boxes from the top left dot. The rules stay on the server.
+// Where lines and boxes lie, in boxes from the top left dot.
 
 const dotName = (x, y) => `${String.fromCharCode(65 + x)}${y + 1}`;
 
@@ -31,6 +31,11 @@ export class Grid {
     return [down ? [x1 - 1, y1] : [x1, y1 - 1], [x1, y1]]
       .filter(([x, y]) => x >= 0 && y >= 0 && x < this.cols && y < this.rows)
       .map(([x, y]) => y * this.cols + x);
+  }
+
+  /** How many sides of a box are among the lines of `moves`. */
+  sidesDrawn(box, moves) {
+    return moves.filter((move) => this.boxesBeside(this.lines[move]).includes(box)).length;
   }
 
   /** Where a key leads. Up and down pass through lines of both directions, so all can be reached. */

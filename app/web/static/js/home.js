@@ -1,10 +1,10 @@
 // The start screen: choose a game, go back to one, or find a room.
 
 import { request } from "./api.js";
-import { byId, html, refill, showProblem, showScreen, toast, whileBusy } from "./dom.js";
+import { byId, html, keepingFocus, showProblem, showScreen, toast, whileBusy } from "./dom.js";
 import { showGameList } from "./game-list.js";
 import { navigate, normalizeCode } from "./navigation.js";
-import { createRoom } from "./saved-games.js";
+import { createRoom } from "./rooms.js";
 import { FEWEST_SEATS, badge, playerMenu, removeButton, setup } from "./setup.js";
 import { credentialsFor, load, save } from "./storage.js";
 
@@ -25,7 +25,7 @@ for (const player of Object.values(choices.seats).flat()) {
   if (player.computer && !Object.hasOwn(setup.computers, player.computer)) Object.assign(player, computer());
 }
 
-export function showHome() {
+export function showHome(signal) {
   byId("sizes").replaceChildren(byId("sizes").firstElementChild, ...setup.sizes.map(sizeChoice));
   form.elements.mode.value = choices.mode;
   form.oninput = ({ target }) => {
@@ -38,7 +38,7 @@ export function showHome() {
   };
   form.onsubmit = (event) => {
     event.preventDefault();
-    whileBusy(byId("play"), startGame);
+    whileBusy(byId("play"), () => startGame(signal));
   };
   byId("add-seat").onclick = () => {
     seats().push(choices.mode === "computer" ? computer() : person());
@@ -47,11 +47,11 @@ export function showHome() {
   };
   byId("find-room").onsubmit = (event) => {
     event.preventDefault();
-    whileBusy(byId("find"), () => findRoom(byId("code").value));
+    whileBusy(byId("find"), () => findRoom(byId("code").value, signal));
   };
   byId("code-problem").replaceChildren();
   showSeats();
-  showGameList();
+  showGameList(signal);
   showScreen("home");
 }
 
@@ -64,7 +64,7 @@ function sizeChoice(size) {
 
 function showSeats() {
   save("choices", choices);
-  refill(byId("setup-seats"), seats().map(seatRow));
+  keepingFocus(() => byId("setup-seats").replaceChildren(...seats().map(seatRow)));
   byId("add-seat").hidden = seats().length === setup.seats.length;
   byId("play").textContent = choices.mode === "online" ? "Make a room" : "Play";
 }
@@ -115,20 +115,21 @@ function enterGoesOn(event) {
   (fields[fields.indexOf(event.target) + 1] ?? byId("play")).focus();
 }
 
-async function startGame() {
+async function startGame(signal) {
+  const settings = { online: choices.mode === "online", size: choices.size, seats: seats() };
   try {
-    navigate({ room: await createRoom({ online: choices.mode === "online", size: choices.size, seats: seats() }) });
+    navigate({ room: await createRoom(settings, signal) });
   } catch (error) {
-    toast(error.message);
+    if (!signal.aborted) toast(error.message);
   }
 }
 
-async function findRoom(typed) {
+async function findRoom(typed, signal) {
   const code = normalizeCode(typed);
   try {
-    if (!credentialsFor(code)) await request(`room?${new URLSearchParams({ code })}`);
+    if (!credentialsFor(code)) await request(`room?${new URLSearchParams({ code })}`, { signal });
     navigate({ room: code });
   } catch (error) {
-    showProblem("code-problem", error.message);
+    if (!signal.aborted) showProblem("code-problem", error.message);
   }
 }

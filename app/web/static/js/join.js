@@ -25,8 +25,7 @@ export const showError = (text, canRetry, game) => show("Sorry!", text, { canRet
 /** `notice` says why somebody who had a seat is here again. */
 export async function showJoin(code, signal, notice = "") {
   try {
-    const { host, size, players } = await request(`room?${new URLSearchParams({ code })}`);
-    if (signal.aborted) return;
+    const { host, size, players } = await request(`room?${new URLSearchParams({ code })}`, { signal });
     show(`Join ${host}’s game`, `${notice} ${size}×${size} board, ${players} players`, { canJoin: true });
   } catch (error) {
     if (signal.aborted) return;
@@ -51,8 +50,8 @@ async function join(code, name, signal) {
   const token = known?.token ?? newToken();
   if (!known) saveCredentials({ code, token, online: true });
   try {
-    await request("join", { code, name, token });
-    if (!signal.aborted) navigate({ room: code }, { replace: true });
+    await request("join", { body: { code, name, token }, signal });
+    navigate({ room: code }, { replace: true });
   } catch (error) {
     if (error.reason && !known) deleteCredentials({ code, token });
     if (!signal.aborted) showProblem("join-problem", error.message);

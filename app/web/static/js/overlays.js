@@ -6,7 +6,6 @@ import { tint } from "./setup.js";
 
 const LONG_CHAIN = 3;
 const WORTH_A_LABEL = 0.03;
-const PILL = { x: -29, y: -15, width: 58, height: 30, rx: 15 };
 
 export function chainMarks(grid, chains) {
   const point = ({ x, y }) => `${x * UNIT} ${y * UNIT}`;
@@ -29,34 +28,40 @@ export function chainMarks(grid, chains) {
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
+/** A label of this `width` on the middle of a line. */
+function pill(grid, line, width, ...content) {
+  const scale = grid.cols > 3 ? 1.4 : 1; // The boxes are smaller there, and the figures must not be.
+  const shape = svg("rect", { x: -width / 2, y: -15, width, height: 30, rx: 15 });
+  return svg("g", { class: "pill", transform: `translate(${line.x * UNIT} ${line.y * UNIT}) scale(${scale})` }, shape, ...content);
+}
+
 /** `policy` maps each free line to how likely the network is to draw it. */
 export function policyMarks(grid, policy) {
   const best = Math.max(...Object.values(policy));
-  const scale = grid.cols > 3 ? 1.4 : 1; // The boxes are smaller there, and the figures must not be.
   return Object.entries(policy).map(([number, share]) => {
     const line = grid.lines[number];
-    const [x, y, strength] = [line.x * UNIT, line.y * UNIT, Math.sqrt(share / best)];
+    const strength = Math.sqrt(share / best);
     const labelled = share >= WORTH_A_LABEL || share === best;
     return svg(
       "g",
       { class: "policy" },
       svg("line", { ...ends(line, 0.2), "stroke-width": 4 + 10 * strength, opacity: 0.08 + 0.6 * strength }),
-      labelled && svg("g", { transform: `translate(${x} ${y}) scale(${scale})` }, svg("rect", PILL), svg("text", {}, percent(share))),
+      labelled && pill(grid, line, 58, svg("text", {}, percent(share))),
     );
   });
 }
 
-/** A star on the line, so that no other mark can be mistaken for it. */
-export function hintMark(grid, number) {
+const star = (x, y, size) => svg("use", { href: "#star", x: x - size / 2, y: y - size / 2, width: size, height: size });
+
+/** A star on the line. It would cover the network's figure, so it repeats that `share` if one is given. */
+export function hintMark(grid, number, share) {
   const line = grid.lines[number];
   const [x, y] = [line.x * UNIT, line.y * UNIT];
-  return svg(
-    "g",
-    { class: "hinted" },
-    svg("line", ends(line, 0.18)),
-    svg("circle", { cx: x, cy: y, r: 21 }),
-    svg("use", { href: "#star", x: x - 15, y: y - 15, width: 30, height: 30 }),
-  );
+  const label =
+    share === undefined
+      ? [svg("circle", { cx: x, cy: y, r: 21 }), star(x, y, 30)]
+      : [pill(grid, line, 72, star(-25, 0, 16), svg("text", { x: 8 }, percent(Math.min(share, 0.99))))];
+  return svg("g", { class: "hinted" }, svg("line", ends(line, 0.18)), ...label);
 }
 
 export const playedMark = (grid, line, seat) => svg("line", { class: "played", ...ends(grid.lines[line], 0.18), ...tint(seat) });

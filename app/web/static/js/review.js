@@ -1,19 +1,19 @@
 // The review screen: a saved game move by move, with the server's analysis of it.
 
-import { Connection, request } from "./api.js";
+import { Connection, WORKERS_PATIENCE, request } from "./api.js";
 import { caption, chart } from "./chart.js";
-import { byId, html, sentence, showScreen, toast, whileBusy } from "./dom.js";
+import { byId, html, named, sentence, showScreen, toast, whileBusy } from "./dom.js";
 import { Drawing } from "./drawing.js";
 import { Grid } from "./grid.js";
 import { showError } from "./join.js";
-import { navigate } from "./navigation.js";
+import { navigate, visitMemory } from "./navigation.js";
 import { hintMark, playedMark } from "./overlays.js";
-import { offerRecord, retry } from "./saved-games.js";
+import { positionsOf } from "./position.js";
+import { practise } from "./rooms.js";
+import { offerRecord } from "./saved-games.js";
 import { badge } from "./setup.js";
 import { credentialsFor, loadGame } from "./storage.js";
-import { playerName } from "./text.js";
-
-const solved = ({ steps }) => steps.filter((step) => step.exact).length;
+import { nameAndScore, scoreList } from "./text.js";
 
 export function showReview(id, signal) {
   const game = loadGame(id);
@@ -26,19 +26,20 @@ export function showReview(id, signal) {
 /** Stays in the room of the game under review, so as to say when the next one starts there. */
 function watchForRematch({ code, rematches }, signal) {
   const credentials = credentialsFor(code);
-  if (credentials?.rematches !== rematches) return;
+  if (!credentials) return;
   const connection = new Connection(credentials, {
     onMessage(message) {
-      if (message.type === "goodbye") connection.close();
+      if (message.type === "goodbye") stop();
       if (message.type === "room") byId("rematch-started").hidden = message.rematches === rematches || message.phase !== "playing";
     },
     onDrop() {},
   });
   byId("join-rematch").onclick = () => navigate({ room: code });
-  signal.addEventListener("abort", () => {
+  function stop() {
     connection.close();
     byId("rematch-started").hidden = true;
-  });
+  }
+  signal.addEventListener("abort", stop);
 }
 
 class ReviewScreen {
@@ -46,47 +47,51 @@ class ReviewScreen {
   #signal;
   #names;
   #drawing;
-  #review;
-  /** Whether a deeper analysis may still change the verdict. */
-  #provisional = true;
-  /** The index of the move that the reader has turned to. On the key move, the board follows the verdict. */
-  #chosen;
+  /** The position before each move, and then the final board. An index into these says what is shown. */
+  #positions;
+  /**
+   * What Back returns to: the `review`, whether it `isFinal`, and the index that the reader has `chosen`.
+   * Without a choice, the board follows the verdict.
+   */
+  #state = visitMemory();
 
   constructor(game, signal) {
     [this.#game, this.#signal, this.#names] = [game, signal, game.seats.map(({ name }) => name)];
     this.#drawing = new Drawing(new Grid(game.size, game.size), { margin: 0.5, coordinates: true });
+    this.#positions = positionsOf(game, this.#drawing.grid);
+    // An unfinished game may have gone on since the last visit.
+    if (this.#state.playedAt !== game.playedAt) {
+      Object.assign(this.#state, { playedAt: game.playedAt, review: undefined, isFinal: false, chosen: undefined });
+    }
     byId("review-board").replaceChildren(this.#drawing.element);
-    byId("review-move").max = game.moves.length;
+    byId("review-move").max = this.#positions.length;
     byId("review-move").oninput = ({ target }) => this.#turnTo(target.valueAsNumber - 1);
-    byId("review-previous").onclick = () => this.#turnTo(this.#shown - 1);
-    byId("review-next").onclick = () => this.#turnTo(this.#shown + 1);
-    byId("review-key").onclick = () => this.#turnTo(this.#review?.key_step ?? this.#shown);
-    byId("review-retry").onclick = () => whileBusy(byId("review-retry"), () => this.#retry());
+    byId("review-retry").onclick = () => this.#shown < this.#end && whileBusy(byId("review-retry"), () => this.#retry());
     byId("review-reload").onclick = () => this.analyze();
     offerRecord(byId("review-record"), game);
     byId("review-caption").textContent = caption(game.seats.length);
     byId("review-room").hidden = !credentialsFor(game.code);
     byId("review-room").onclick = () => navigate({ room: game.code });
-    byId("review-players").replaceChildren(...game.seats.map((player, seat) => html("span", {}, badge(seat), `${playerName(player)} ${game.scores[seat]}`)));
+    byId("review-players").replaceChildren(...game.seats.map((_, seat) => html("span", {}, badge(seat), named(...nameAndScore(game, seat)))));
     addEventListener("keydown", (event) => this.#onKey(event), { signal });
     this.#render();
     showScreen("review");
   }
 
-  /** A quick analysis first, and then a deeper one where that left estimates. */
+  /** A quick analysis first, and then a deeper one if that left estimates. */
   async analyze() {
     const { size, first, moves, mine } = this.#game;
+    const state = this.#state;
     byId("review-reload").hidden = true;
     try {
-      for (const deep of [false, true]) {
+      while (!state.isFinal) {
+        const deep = Boolean(state.review);
         byId("review-progress").textContent = deep ? "Looking deeper…" : "Analysing…";
-        const review = await request("review", { size, first, moves, names: this.#names, own_seats: mine, deep });
-        if (this.#signal.aborted) return;
-        // On a busy server the longer search may get less far.
-        if (!this.#review || solved(review) >= solved(this.#review)) this.#review = review;
-        this.#provisional = !deep && solved(review) < moves.length;
+        const body = { size, first, moves, names: this.#names, own_seats: mine, first_step: this.#firstJudged, deep };
+        state.review = await request("review", { body, signal: this.#signal, patience: WORKERS_PATIENCE });
+        const isSolved = state.review.steps.slice(this.#firstJudged).every((step) => step.exact);
+        state.isFinal = deep || (isSolved && !state.review.cut_short);
         this.#render();
-        if (!this.#provisional) break;
       }
       byId("review-progress").replaceChildren();
     } catch (error) {
@@ -96,29 +101,38 @@ class ReviewScreen {
     }
   }
 
+  get #firstJudged() {
+    return this.#game.practiceFrom ?? 0;
+  }
+
+  get #end() {
+    return this.#game.moves.length;
+  }
+
   get #shown() {
-    return this.#chosen ?? this.#review?.key_step ?? 0;
+    const { chosen, review } = this.#state;
+    return chosen ?? review?.key_step ?? this.#end;
   }
 
   #turnTo(index) {
-    const chosen = Math.max(0, Math.min(index, this.#game.moves.length - 1));
-    this.#chosen = chosen === this.#review?.key_step ? undefined : chosen;
+    const chosen = Math.max(0, Math.min(index, this.#end));
+    this.#state.chosen = chosen === this.#state.review?.key_step ? undefined : chosen;
     this.#render();
   }
 
   #onKey(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (step && !event.altKey && !event.metaKey && event.target !== byId("review-move")) this.#turnTo(this.#shown + step);
+    const isTaken = event.altKey || event.metaKey || event.target === byId("review-move") || document.querySelector("dialog[open]");
+    if (step && !isTaken) this.#turnTo(this.#shown + step);
   }
 
   async #retry() {
-    const { seat, line, better_line: better } = this.#review.steps[this.#shown];
+    const { seat, line, better_line: better } = this.#state.review.steps[this.#shown];
     const hint = better === null ? undefined : { line: better, text: `Try ${this.#lineName(better)}. In the game it was ${this.#lineName(line)}.` };
     try {
-      const room = await retry(this.#game, this.#shown, seat, hint);
-      if (!this.#signal.aborted) navigate({ room });
+      navigate({ room: await practise(this.#game, { index: this.#shown, mover: seat, hint }, this.#signal) });
     } catch (error) {
-      toast(error.message);
+      if (!this.#signal.aborted) toast(error.message);
     }
   }
 
@@ -127,35 +141,45 @@ class ReviewScreen {
   }
 
   #render() {
-    const [review, shown] = [this.#review, this.#shown];
+    const { review, isFinal } = this.#state;
+    const shown = this.#shown;
     byId("review-details").hidden = !review;
-    const mark = review && this.#provisional ? html("span", { class: "provisional" }, "Provisional: ") : "";
+    const mark = review && !isFinal ? html("span", { class: "provisional" }, "Provisional: ") : "";
     byId("review-verdict").replaceChildren(html("span", {}, mark, ...sentence(review?.verdict ?? "")));
-    this.#drawBoard(review?.steps.slice(0, shown) ?? [], review?.steps[shown]);
+    this.#drawBoard(this.#positions[shown], review?.steps[shown]);
     if (!review) return;
-    const { seat, line, outlook, comment, exact } = review.steps[shown];
-    const drew = `Move ${shown + 1}: ${this.#names[seat]} drew ${this.#lineName(line)}.`;
     byId("review-chart").replaceChildren(chart(review, this.#names.length, shown));
     byId("review-move").value = shown + 1;
-    byId("review-previous").setAttribute("aria-disabled", shown === 0);
-    byId("review-next").setAttribute("aria-disabled", shown === review.steps.length - 1);
-    byId("review-key").setAttribute("aria-disabled", [null, shown].includes(review.key_step));
+    this.#pointButton("review-previous", Math.max(shown - 1, 0));
+    this.#pointButton("review-next", Math.min(shown + 1, this.#end));
+    this.#pointButton("review-key", review.key_step ?? shown);
+    this.#pointButton("review-deciding", review.deciding_step ?? shown);
+    this.#pointButton("review-end", this.#end);
+    byId("review-deciding").hidden = review.deciding_step === null;
+    byId("review-retry").setAttribute("aria-disabled", shown === this.#end);
     byId("review-text").classList.toggle("important", shown === review.key_step);
-    byId("review-text").replaceChildren(
-      html("span", { class: exact ? "exact" : "estimate" }, outlook),
-      html("span", {}, html("b", {}, ...sentence(drew)), " ", ...sentence(comment)),
-    );
+    byId("review-text").replaceChildren(...this.#describe(shown));
   }
 
-  /** The position after the `earlier` steps, with the line of `step` and any better one. */
-  #drawBoard(earlier, step) {
+  /** Makes a button turn to `index`. It is dimmed while that is what the board shows. */
+  #pointButton(id, index) {
+    byId(id).onclick = () => this.#turnTo(index);
+    byId(id).setAttribute("aria-disabled", index === this.#shown);
+  }
+
+  #describe(index) {
+    const paragraph = (heading, text) => html("span", {}, html("b", {}, ...sentence(heading)), " ", ...sentence(text));
+    if (index === this.#end) return [paragraph(this.#game.over ? "The final board." : "The game stopped here.", `${scoreList(this.#game)}.`)];
+    const { seat, line, outlook, comment, exact } = this.#state.review.steps[index];
+    // Before practice began, another player may have had the seat.
+    const who = index < this.#firstJudged ? "" : `${this.#names[seat]} drew `;
+    return [html("span", { class: exact ? "exact" : "estimate" }, outlook), paragraph(`Move ${index + 1}: ${who}${this.#lineName(line)}.`, comment)];
+  }
+
+  /** A position, with the line of its `step` and any better one. */
+  #drawBoard({ moves, owners }, step) {
     const { grid } = this.#drawing;
-    const owners = Array(grid.rows * grid.cols).fill(null);
-    const sides = owners.map(() => 0);
-    for (const { seat, line } of earlier) {
-      for (const box of grid.boxesBeside(grid.lines[line])) if (++sides[box] === 4) owners[box] = seat;
-    }
-    this.#drawing.show({ moves: earlier.map(({ line }) => line), owners, names: this.#names });
+    this.#drawing.show({ moves, owners, names: this.#names });
     this.#drawing.over.replaceChildren(
       ...(step ? [playedMark(grid, step.line, step.seat)] : []),
       ...(step?.better_line != null ? [hintMark(grid, step.better_line)] : []),

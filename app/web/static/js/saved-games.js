@@ -1,66 +1,62 @@
-// This browser's games outlive their rooms: it keeps their moves, and can open a new room on them.
+// This browser's games: keeping each one up to date with its room, and adding up the results.
 
-import { request } from "./api.js";
 import { toast } from "./dom.js";
-import { setup } from "./setup.js";
-import { allCredentials, allGames, deleteCredentials, loadGame, saveCredentials, saveGame } from "./storage.js";
+import { allGames, loadGame, saveGame, updateCredentials, wasDeleted } from "./storage.js";
 
-/** Keeps the game that `room` shows, and returns it. `mine` lists the seats of this browser. */
-export function recordGame(room, mine, credentials) {
-  const { code, online, size, first, rematches, seats, moves, scores, winners, record } = room;
-  let { id = `${code}-${rematches}`, practice = false } = (rematches === 0 && credentials.firstGame) || {};
-  // A result stands. What is played after undoing the end is a practice game, whose id has a "u" more.
-  while (loadGame(`${id}u`) || (loadGame(id)?.over && String(loadGame(id).moves) !== String(moves))) [id, practice] = [`${id}u`, true];
+/** Keeps what the server says of a room, and returns its game. `mine` lists the seats of this browser. */
+export function recordRoom(room, mine, credentials) {
+  const { code, phase, rematches } = room;
+  updateCredentials(code, { over: phase === "over", rematches, closed: false });
+  return phase === "lobby" ? undefined : recordGame(room, mine, credentials);
+}
+
+/** A game may have ended, and a rematch begun, while this browser was away. */
+export function recordEndings({ seats: mine, earlier_games: endings }, credentials) {
+  for (const ending of endings) {
+    if (loadGame(`${ending.code}-${ending.rematches}`)?.over === false) recordGame(ending, mine, credentials);
+  }
+}
+
+/** The id under which a room's game is kept. Each Undo after an ending has added a "u" to it. */
+function currentId({ code, rematches }, firstGame) {
+  let id = (rematches === 0 && firstGame?.id) || `${code}-${rematches}`;
+  while (loadGame(`${id}u`) || wasDeleted(`${id}u`)) id += "u";
+  return id;
+}
+
+/** What is known of a game before its first position arrives. A practice game's rematch is practice too. */
+function newGame({ code, rematches }, firstGame) {
+  if (rematches > 0) return { practice: loadGame(currentId({ code, rematches: rematches - 1 }, firstGame))?.practice };
+  const { practice, practiceFrom, untried } = firstGame ?? {};
+  return { practice, practiceFrom, untried };
+}
+
+function recordGame(room, mine, { firstGame }) {
+  const { code, online, size, first, rematches, seats, moves, scores, winners, record, changed_at: changedAt } = room;
+  const id = currentId(room, firstGame);
   const before = loadGame(id);
-  const changed = String(before?.moves) !== String(moves);
-  const playedAt = changed ? Date.now() : before.playedAt;
+  // Another tab may have stored a later position, or carried the game on in another room.
+  if (before && (before.code !== code || changedAt < before.changedAt)) return before;
+
   const over = room.phase === "over";
-  const game = { id, practice, code, online, size, first, rematches, seats, mine, moves, scores, winners, record, over, playedAt };
+  const computerToMove = Boolean(seats[room.to_move]?.computer);
+  const news = { id, code, online, size, first, rematches, seats, mine, moves, scores, winners, record, changedAt, over, computerToMove };
+  const game = { ...(before ?? newGame(room, firstGame)), ...news };
+  const changed = String(before?.moves) !== String(moves);
+  if (changed) game.playedAt = Date.now();
+  // A result stands. What is played after undoing the end is a practice game of its own.
+  if (changed && before?.over) Object.assign(game, { id: `${id}u`, practice: true });
+  if (game.practiceFrom > moves.length) game.practiceFrom = moves.length;
+  if (moves.length > game.practiceFrom && mine.includes(room.last_mover)) game.untried = false;
+
+  if (wasDeleted(game.id)) return game;
   if (!saveGame(game) && over && changed) toast("This browser cannot keep the game. Download its record.");
   return game;
 }
 
 /** The latest game that was played in a room, even if it has since moved to another. */
-export const latestGameIn = (code) => allGames().find((game) => game.code === code || game.id.startsWith(`${code}-`));
-
-/** Opens a room, and returns its code. `firstGame` may give the game's `id`, call it `practice`, or bring a `hint`. */
-export async function createRoom(settings, firstGame) {
-  // Handing back a finished game's room keeps a busy household far from its limit of rooms.
-  const finished = allCredentials().find(({ over, online, code }) => over && !online && latestGameIn(code));
-  const replaces = finished && { code: finished.code, token: finished.token };
-  const credentials = await request("rooms", { ...settings, replaces });
-  if (finished) deleteCredentials(finished);
-  saveCredentials({ ...credentials, online: settings.online, firstGame });
-  return credentials.code;
-}
-
-/** Opens an offline room after `moves`. Medium plays for a computer that the server no longer offers. */
-async function continueGame({ size, first }, seats, moves, firstGame) {
-  const { computers } = await request("setup");
-  const choice = ({ name, computer }) => {
-    if (!computer) return { name: [...name].slice(0, setup.name_length).join("") };
-    if (Object.hasOwn(computers, computer)) return { computer };
-    toast(`This server no longer has ${computer}, so Medium plays its seat.`);
-    return { computer: "medium" };
-  };
-  return createRoom({ online: false, size, first, moves, seats: seats.map(choice) }, firstGame);
-}
-
-/** A new room for an offline game whose own has gone. */
-export const reopen = (game) => continueGame(game, game.seats, game.moves, { id: game.id, practice: game.practice });
-
-/**
- * A practice game from before move `index`, which was `mover`'s. Expert plays for people elsewhere.
- * `hint` is a better line for the mover, so whoever asks to try it gets the mover's seat.
- */
-export function retry(game, index, mover, hint) {
-  const mine = game.mine.includes(mover) || (game.mine.length && !hint) ? game.mine : [mover];
-  const seats = game.seats.map(({ name, computer, person }, seat) =>
-    mine.includes(seat) ? { name: person ? name : "" } : { computer: computer ?? "expert" },
-  );
-  const moves = game.moves.slice(0, index);
-  return continueGame(game, seats, moves, { practice: true, hint: hint && { ...hint, moves } });
-}
+export const latestGameIn = (code) =>
+  allGames().find((game) => game.code === code || game.id.startsWith(`${code}-`) || game.earlierRooms?.includes(code));
 
 /** "won", "drawn" or "lost", for a game that this browser's one player finished. */
 export function outcome({ over, mine, seats, winners }) {
@@ -68,13 +64,20 @@ export function outcome({ over, mine, seats, winners }) {
   return !winners.includes(mine[0]) ? "lost" : winners.length > 1 ? "drawn" : "won";
 }
 
-/** Results by computer, of the games played from the start against that computer alone. */
+/** The computer in whose tally a game counts: one person must play it from the start, against that computer alone. */
+export function talliedAgainst({ practice, mine, seats }) {
+  if (practice || mine.length !== 1 || seats[mine[0]].stand_in) return undefined;
+  const others = seats.filter((_, seat) => seat !== mine[0]);
+  const { computer } = others[0];
+  return others.every((other) => !other.person && other.computer === computer) ? computer : undefined;
+}
+
+/** Results by computer. */
 export function tally(games) {
   const results = new Map();
-  for (const game of games.filter((game) => outcome(game) && !game.practice)) {
-    const others = game.seats.filter((_, seat) => seat !== game.mine[0]);
-    const { computer } = others[0];
-    if (others.some((other) => other.person || other.computer !== computer)) continue;
+  for (const game of games) {
+    const computer = game.over && talliedAgainst(game);
+    if (!computer) continue;
     if (!results.has(computer)) results.set(computer, { won: 0, drawn: 0, lost: 0 });
     results.get(computer)[outcome(game)]++;
   }

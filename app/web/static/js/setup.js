@@ -21,8 +21,8 @@ export const tint = (seat) => ({ "--seat": setup.seats[seat].color });
 
 export const badge = (seat) => symbol(setup.seats[seat].shape, { class: "badge", ...tint(seat) });
 
-export function removeButton(label, onclick) {
-  const attributes = { type: "button", class: "quiet remove", "data-once": true, "aria-label": label, onclick };
+export function removeButton(label, onclick, id) {
+  const attributes = { type: "button", id, class: "quiet remove", "aria-label": label, onclick };
   return html("button", attributes, symbol("cross", { class: "icon" }));
 }
 

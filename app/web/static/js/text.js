@@ -7,17 +7,23 @@ const total = (scores) => scores.reduce((sum, score) => sum + score);
 /** A seat that the computer has taken over is not credited to its person. */
 export const playerName = ({ name, stand_in: standIn }) => (standIn ? `${standIn} (for ${name})` : name);
 
-/** `me` is the seat to call "you", or undefined where several people share the screen. */
+/**
+ * A name, which may be empty, and the words after it. They are apart so that only the name is ever shortened.
+ * `me` is the seat to call "you", or undefined where several people share the screen.
+ */
 export function status(room, me) {
-  if (room.phase === "over") return result(room, me);
+  if (room.phase === "over") return ["", result(room, me)];
   const [name, { computer }] = [playerName(room.seats[room.to_move]), room.seats[room.to_move]];
   const again = room.last_mover === room.to_move;
-  if (computer) return again ? `${name} goes again…` : `${name} is thinking…`;
-  if (room.to_move === me) return again ? "Go again!" : "Your turn";
-  return again ? `${name} goes again` : `${name}’s turn`;
+  if (computer) return [name, again ? " goes again…" : " is thinking…"];
+  if (room.to_move === me) return ["", again ? "Go again!" : "Your turn"];
+  return [name, again ? " goes again" : "’s turn"];
 }
 
-export const scoreList = ({ seats, scores }) => seats.map((seat, number) => `${playerName(seat)} ${scores[number]}`).join(", ");
+/** The colon keeps a name such as "Hard 2" apart from its score. */
+export const nameAndScore = ({ seats, scores }, seat) => [playerName(seats[seat]), `: ${scores[seat]}`];
+
+export const scoreList = (game) => game.seats.map((_, seat) => nameAndScore(game, seat).join("")).join(", ");
 
 function result({ seats, winners }, me) {
   const names = winners.map((seat) => playerName(seats[seat]));
@@ -32,12 +38,12 @@ export function commentary(before, room, grid, me) {
     const closed = total(room.scores) - total(before.scores);
     const line = grid.lines[room.moves.at(-1)].name;
     sentences.push(`${playerName(room.seats[room.last_mover])} drew ${line}${closed ? ` and took ${boxes(closed)}` : ""}.`);
-    if (closed) sentences.push(`${room.seats.map(({ name }, seat) => `${name} ${room.scores[seat]}`).join(", ")}.`);
+    if (closed) sentences.push(`${scoreList(room)}.`);
     if (room.note && room.note !== before.note) sentences.push(room.note);
   } else if (before) {
     sentences.push(room.moves.length ? "Taken back." : "The board is empty again.");
   }
-  return [...sentences, status(room, me)].join(" ");
+  return [...sentences, status(room, me).join("")].join(" ");
 }
 
 /** The small print under a name on the scoreboard. */
@@ -51,7 +57,8 @@ export function role(room, seat, me) {
   return room.online && seat === room.host ? "host" : "";
 }
 
-export const hostIsAway = (name) => `${name} is away. In a moment, somebody here takes over as host.`;
+export const NEW_HOST_SOON = "In a moment, somebody here takes over as host.";
+export const hostIsAway = (name) => `${name} is away. ${NEW_HOST_SOON}`;
 
 export function chainSummary(chains) {
   if (!chains.length) return "No chains yet. They grow from boxes with two sides drawn.";
