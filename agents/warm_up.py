@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 
 from dab_agents.agent import Agent
-from dab_agents.external.child_process import python_command
+from dab_agents.external.worker import python_command
 from dab_agents.heuristic.simple import Medium
 from dab_env._internal.compiling import announcing_compilation
 from dab_env._internal.cores import usable_cores

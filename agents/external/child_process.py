@@ -2,18 +2,16 @@
 
 import contextlib
 import functools
-import json
 import os
 import queue
 import signal
 import subprocess
-import sys
 import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TextIO
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from dab_agents.external.protocol import LONGEST_LINE
 
@@ -67,20 +65,29 @@ class ChildProcess:
         """Whether the program is still there."""
         return self._process.poll() is None
 
-    def ask(self, request: str, seconds: float, cancelled: threading.Event) -> str:
-        """Sends a request, and returns the next line that is not blank.
+    @property
+    def has_answered(self) -> bool:
+        """Whether `receive` would not have to wait."""
+        return not self._answers.empty()
 
-        Raises TimeoutError if none comes in time, and EOFError if the program has gone.
-        """
-        self._requests.put(f"{request}\n".encode())
+    def ask(self, request: Any, seconds: float, cancelled: threading.Event) -> Any:
+        """Sends a request, and waits for its answer. Raises TimeoutError if none comes in time."""
+        self.send(request)
         deadline = time.monotonic() + seconds
         while not cancelled.is_set() and (left := deadline - time.monotonic()) > 0:
             with contextlib.suppress(queue.Empty):
-                answer = self._answers.get(timeout=min(left, _POLL_SECONDS))
-                if answer is None:
-                    raise EOFError(self._exit_reason())
-                return answer.decode("utf-8-sig", errors="replace").strip()
+                return self.receive(min(left, _POLL_SECONDS))
         raise TimeoutError
+
+    def send(self, request: Any) -> None:
+        """Sends a request without waiting."""
+        self._requests.put(self._encode(request))
+
+    def receive(self, seconds: float = 0) -> Any:
+        """The next answer that is not blank. Raises EOFError if the program has gone."""
+        if (line := self._answers.get(timeout=seconds)) is None:
+            raise EOFError(self._exit_reason())
+        return self._decode(line)
 
     def close(self, seconds: float = _GRACE_SECONDS) -> bool:
         """Ends its input, waits, and kills what remains. Returns whether it exited by itself."""
@@ -89,6 +96,12 @@ class ChildProcess:
             return self._wait(seconds) is not None
         finally:
             self.kill()
+
+    def _encode(self, request: Any) -> bytes:
+        return f"{request}\n".encode()
+
+    def _decode(self, line: bytes) -> Any:
+        return line.decode("utf-8-sig", errors="replace").strip()
 
     def _wait(self, seconds: float = _GRACE_SECONDS) -> int | None:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -103,25 +116,6 @@ class ChildProcess:
         fate = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
         words = b"".join(self._last_error).decode(errors="replace").strip()
         return f"{fate} ({words})" if words else fate
-
-
-def python_command(main: Callable[..., None], *arguments: Any) -> list[str]:
-    """The command for a child that imports as this process does, and runs `main(*arguments)`."""
-    call = json.dumps([list(map(str, sys.path)), arguments])
-    launch = (
-        "import json, sys; sys.path[:], arguments = json.loads(sys.argv[1]); "
-        f"from {main.__module__} import {main.__name__} as main; main(*arguments)"
-    )
-    return [sys.executable, "-P", "-u", "-c", launch, call]
-
-
-def parent_pipes() -> tuple[TextIO, TextIO]:
-    """In a child: the request and answer streams, taken away from `input` and `print`."""
-    requests = os.fdopen(os.dup(0), encoding="utf-8")
-    answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="replace")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    return requests, answers
 
 
 def _start(command: Sequence[str], quiet: bool, env: _Env) -> tuple[_Process, _Process | None]:

@@ -1,16 +1,17 @@
 """`engine:COMMAND`: a program in any language, over the line protocol."""
 
+import functools
 import os
 import shlex
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from dab_agents.external.base import ExternalAgent, Forfeit, OutOfTime
 from dab_agents.external.child_process import LONGEST_REASON, ChildProcess
-from dab_agents.external.protocol import ERROR, LONGEST_LINE, check_seconds, format_request
+from dab_agents.external.protocol import ERROR, check_seconds, format_request
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch
 from dab_env.errors import SettingError
@@ -28,16 +29,18 @@ class ProgramAgent(ExternalAgent):
     It is told `seconds` and allowed twice that, plus `startup` for its first answer.
     """
 
-    _is_quiet = True
-    _longest_answer = LONGEST_LINE
-
     def __init__(
-        self, name: str, command: Sequence[str], seconds: float, startup: float, seed: int | None
+        self,
+        name: str,
+        start: Callable[[], ChildProcess],
+        seconds: float,
+        startup: float,
+        seed: int | None,
     ) -> None:
         super().__init__(name, seed)
         self.seconds = check_seconds("seconds", seconds)
         self.startup = check_seconds("startup", startup, least=0)
-        self._command = command
+        self._start = start
         self._child: ChildProcess | None = None
         self._has_answered = False
         self._cancelled = threading.Event()
@@ -71,16 +74,16 @@ class ProgramAgent(ExternalAgent):
         self._child = None
         return child is None or child.close(seconds)
 
-    def _ask_in_time(self, request: str) -> str:
+    def _ask_in_time(self, request: Any) -> Any:
         answer = self._ask(request, 2 * self.seconds + self.startup * self.is_starting)
         self._has_answered = True
         return answer
 
-    def _ask(self, request: str, seconds: float) -> str:
+    def _ask(self, request: Any, seconds: float) -> Any:
         try:
             if not (self._child and self._is_running):
                 self._has_answered = False
-                self._child = ChildProcess(self._command, self._is_quiet, {}, self._longest_answer)
+                self._child = self._start()
             return self._child.ask(request, seconds, self._cancelled)
         except TimeoutError:
             forfeit: Forfeit = OutOfTime(self.name, f"ran out of time: no answer in {seconds:g} s")
@@ -111,7 +114,8 @@ class Engine(ProgramAgent):
         if startup is None:
             is_ours = Path(words[0]).stem == "dab" or "dab_app" in words
             startup = _COMPILING_SECONDS if is_ours else STARTUP_SECONDS
-        super().__init__(f"engine:{command}", words, seconds, startup, seed)
+        start = functools.partial(ChildProcess, words, quiet=True)
+        super().__init__(f"engine:{command}", start, seconds, startup, seed)
         # The program, and its script if it is an interpreter. Later words may be files it writes.
         self.files = [Path(word) for word in words[:2] if os.path.isfile(word)]  # noqa: PTH113
 

@@ -7,6 +7,7 @@ Otherwise its `__name__` is an alias that spells out its folder, so that pickle 
 
 import builtins
 import contextlib
+import functools
 import importlib
 import os
 import pkgutil
@@ -46,6 +47,11 @@ class CodeFolder:
         self._is_aliased: dict[str, bool] = {}
         self._top_names: set[str] = set()
         self._search_path = [str(path)]
+        # The folder's code gets an importlib whose `import_module` finds the folder's modules.
+        self._importlib = ModuleType("importlib")
+        vars(self._importlib).update(
+            import_module=self._import_module, __getattr__=functools.partial(getattr, importlib)
+        )
 
     @classmethod
     def at(cls, path: Path) -> "CodeFolder":
@@ -63,7 +69,7 @@ class CodeFolder:
     @classmethod
     def containing(cls, module: str) -> "CodeFolder":
         """The current folder, unless `module` is only in another of the user's own folders."""
-        path = [str(Path.cwd()), *_programs_path()]
+        path = [str(Path.cwd()), *programs_path()]
         spec = PathFinder.find_spec(module, [each for each in path if "-packages" not in each])
         if not (spec and spec.origin) or _is_reserved(module):
             return cls.at(Path.cwd())
@@ -116,7 +122,7 @@ class CodeFolder:
         self._hidden = {name: sys.modules.pop(name) for name in names if self._is_taken(name)}
         sys.modules.update(self._modules)
         self._outer_path = sys.path
-        self._shared_path = [entry for entry in _programs_path() if entry != str(self.path)]
+        self._shared_path = [entry for entry in programs_path() if entry != str(self.path)]
         sys.path = self._search_path + self._shared_path
 
     def _swap_out(self) -> None:
@@ -172,7 +178,12 @@ class CodeFolder:
     def _import(self, name: str, *arguments: Any, **keywords: Any) -> ModuleType:
         """What an import statement in the folder's code calls, whenever and wherever it runs."""
         with _SWAP_LOCK, _swapped_in(self):
-            return __import__(name, *arguments, **keywords)
+            module = __import__(name, *arguments, **keywords)
+        return self._importlib if module is importlib else module
+
+    def _import_module(self, name: str, package: str | None = None) -> ModuleType:
+        with _SWAP_LOCK, _swapped_in(self):
+            return importlib.import_module(name, package)
 
 
 @contextlib.contextmanager
@@ -230,7 +241,7 @@ class _Finder:
 sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
 
 
-def _programs_path() -> list[str]:
+def programs_path() -> list[str]:
     """The import path without the entries that were added for users' folders."""
     return [entry for entry in sys.path if entry not in _added_entries]
 

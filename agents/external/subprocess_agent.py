@@ -1,11 +1,10 @@
 """A `py:` agent in a process of its own, where a hang can be stopped and a crash harms no other.
 
-Each message between the two ends is a pickle on one line. The first request has the agent made.
-Each later one holds some games and their seeds, and is answered with their lines or a Forfeit.
+The first request has the agent made. Each later one holds some games and their seeds, and is
+answered with their lines or a Forfeit.
 """
 
-import base64
-import pickle
+import functools
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -13,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from dab_agents.external.base import Forfeit
-from dab_agents.external.child_process import LONGEST_REASON, parent_pipes, python_command
+from dab_agents.external.child_process import LONGEST_REASON
 from dab_agents.external.engine import STARTUP_SECONDS, ProgramAgent
 from dab_agents.external.loading import source_files
 from dab_agents.external.python import PythonAgent
+from dab_agents.external.worker import Parent, Worker
 from dab_agents.fingerprint import CHANGED, fingerprint
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch, batch_records
@@ -28,9 +28,6 @@ _LEAST_LOADING_SECONDS = 60
 class SubprocessAgent(ProgramAgent):
     """Plays one size of game. It loads at once, so that a bad name is an error, not a forfeit."""
 
-    _is_quiet = False
-    _longest_answer = 2**24
-
     def __init__(
         self,
         size: tuple[int, int],
@@ -41,8 +38,8 @@ class SubprocessAgent(ProgramAgent):
         seed: int = 0,
         options: Mapping[str, str] | None = None,
     ) -> None:
-        command = python_command(serve_agent, target, options, seed, size, players)
-        super().__init__(f"py:{target}", command, seconds, startup, seed)
+        start = functools.partial(Worker, serve_agent, target, options, seed, size, players)
+        super().__init__(f"py:{target}", start, seconds, startup, seed)
         self._loading_seconds = max(self.startup, _LEAST_LOADING_SECONDS)
         try:
             self.fingerprint = self._load()
@@ -61,14 +58,13 @@ class SubprocessAgent(ProgramAgent):
         if not self._is_running and self._load() != self.fingerprint:
             warnings.warn(f"{self.name} {CHANGED}", stacklevel=1)
         states = batch_records(batch.take(games))[1].tobytes()
-        lines[:] = _decode(self._ask_in_time(_encode((states, seeds.tolist()))))
+        lines[:] = _unless_forfeit(self._ask_in_time((states, seeds.tolist())))
 
     def _load(self) -> str:
         """Starts the process, and returns the agent's fingerprint."""
         try:
-            self.is_batched, self.needs_moves, found = _decode(
-                self._ask("load", self._loading_seconds)
-            )
+            answer = self._ask("load", self._loading_seconds)
+            self.is_batched, self.needs_moves, found = _unless_forfeit(answer)
         except Forfeit:
             self._stop()
             raise
@@ -80,35 +76,28 @@ def serve_agent(
 ) -> None:
     """The child process: makes the agent, and answers requests until its input ends."""
     size = board[0], board[1]
-    requests, answers = parent_pipes()
-    requests.readline()
+    parent = Parent()
+    parent.receive()
     try:
         agent = PythonAgent(target, seed=seed, options=options)
         agent.check(size, players)
     except DabError as error:
-        print(_encode(Forfeit(f"py:{target}", str(error))), file=answers)
+        parent.answer(Forfeit(f"py:{target}", str(error)))
         return
     agent.files = [*agent.files, *source_files(target, with_neighbours=True)]
-    ready = agent.is_batched, agent.needs_moves, fingerprint(agent, size, players)
-    print(_encode(ready), file=answers)
+    parent.answer((agent.is_batched, agent.needs_moves, fingerprint(agent, size, players)))
     with agent:
-        for states, seeds in map(_decode, requests):
+        for states, seeds in parent:
             batch = Batch(len(seeds), size, players)
             batch_records(batch)[1].view(np.uint8)[:] = memoryview(states)
             try:
                 answer = agent.choose_batch(batch, seeds=seeds).tolist()
             except Forfeit as forfeit:
                 answer, forfeit.reason = forfeit, forfeit.reason[:LONGEST_REASON]
-            print(_encode(answer), file=answers)
+            parent.answer(answer)
 
 
-def _encode(message: Any) -> str:
-    return base64.b64encode(pickle.dumps(message)).decode()
-
-
-def _decode(line: str) -> Any:
-    """The message on that line, which is raised if it is a Forfeit."""
-    message = pickle.loads(base64.b64decode(line))
-    if isinstance(message, Forfeit):
-        raise message
-    return message
+def _unless_forfeit(answer: Any) -> Any:
+    if isinstance(answer, Forfeit):
+        raise answer
+    return answer

@@ -1,7 +1,6 @@
 """Worker processes that choose lines and write hints and reviews, and the queue for them.
 
 In a thread of the server, their Python code and Numba's compiler would hold up every room.
-A worker reads one JSON request a line, and writes one JSON reply a line.
 """
 
 import asyncio
@@ -17,7 +16,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from dab_agents.external.child_process import ChildProcess, parent_pipes, python_command
+from dab_agents.external.worker import Parent, Worker
 from dab_agents.ppo import PPOAgent
 from dab_app.hint import hint
 from dab_app.review import review
@@ -27,7 +26,6 @@ from dab_env.game import Game
 
 _NICENESS = 5  # The server comes first, since it passes on people's moves.
 _MOST_HALVINGS = 3
-_LONGEST_REPLY = 2**22
 _GIVE_UP_SECONDS = 600  # Long enough to compile the expert on a slow machine.
 _COMPILING_SECONDS = 20  # A warm-up that takes longer has run the compiler.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -38,7 +36,7 @@ def serve_requests(niceness: int, agents_kept: int) -> None:
     """The main loop of a worker process. It ends when its input closes."""
     if hasattr(os, "nice"):
         os.nice(niceness)
-    requests, replies = parent_pipes()
+    parent = Parent()
     opponent = functools.lru_cache(agents_kept)(opponent_for_people)
     network = functools.cache(PPOAgent)
     tasks: dict[str, Callable[..., object]] = {
@@ -47,14 +45,12 @@ def serve_requests(niceness: int, agents_kept: int) -> None:
         "review": review,
         "policy": lambda game: {"policy": network().policy(game)},
     }
-    for text in requests:
+    for task, position, details in parent:
         try:
-            request = json.loads(text)
-            task, game = tasks[request.pop("task")], Game(*request.pop("game"))
-            reply = {"answer": task(game, **request)}
+            reply = {"answer": tasks[task](Game(*position), **details)}
         except Exception as error:
             reply = {"error": f"{type(error).__name__}: {error}"}
-        print(json.dumps(reply, default=vars), file=replies)
+        parent.answer(json.dumps(reply, default=vars))  # plain data, as a browser will get it
 
 
 class Workers:
@@ -64,9 +60,9 @@ class Workers:
         self, count: int, queue_limit: int, niceness: int = _NICENESS, agents_kept: int = 2
     ) -> None:
         self._count, self._queue_limit = count, queue_limit
-        self._command = python_command(serve_requests, niceness, agents_kept)
+        self._arguments = niceness, agents_kept
         self._threads = ThreadPoolExecutor(count)
-        self._idle: list[ChildProcess] = []
+        self._idle: list[Worker] = []
         self._pending = 0
         self._closed = threading.Event()
 
@@ -87,7 +83,7 @@ class Workers:
         position = game.rows, game.players, game.moves, game.start
         self._pending += 1
         try:
-            request = json.dumps({"task": task, "game": position, **details})
+            request = task, position, details
             reply = await asyncio.wrap_future(self._threads.submit(self._exchange, request))
         except (OSError, EOFError, ValueError, RuntimeError) as error:
             reply = {"error": f"its process stopped answering ({type(error).__name__})"}
@@ -121,19 +117,17 @@ class Workers:
         while worker := self._take_idle():
             worker.kill()
 
-    def _take_idle(self) -> ChildProcess | None:
+    def _take_idle(self) -> Worker | None:
         with contextlib.suppress(IndexError):
             while not (worker := self._idle.pop()).is_running:
                 worker.kill()
             return worker
         return None
 
-    def _exchange(self, request: str) -> Any:
+    def _exchange(self, request: Any) -> Any:
         if self._closed.is_set():
             raise EOFError
-        worker = self._take_idle() or ChildProcess(
-            self._command, False, _ONE_THREAD, longest_answer=_LONGEST_REPLY
-        )
+        worker = self._take_idle() or Worker(serve_requests, *self._arguments, env=_ONE_THREAD)
         try:
             reply = json.loads(worker.ask(request, _GIVE_UP_SECONDS, self._closed))
         except BaseException:

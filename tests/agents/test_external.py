@@ -118,7 +118,7 @@ def test_an_engine_is_started_by_the_name_that_the_path_gives(monkeypatch):
 def test_on_windows_a_command_keeps_its_backslashes_and_apostrophes(command, words, monkeypatch):
     monkeypatch.setattr("dab_agents.external.engine._IS_WINDOWS", True)
     monkeypatch.setattr(shutil, "which", lambda name: name)
-    assert make_agent(f"engine:{command}")._command == words
+    assert make_agent(f"engine:{command}")._start.args == (words,)
 
 
 def test_an_engine_plays_a_whole_game():

@@ -59,7 +59,7 @@ def test_each_agent_has_its_own_helpers(style, tmp_path):
     assert [pickle.loads(pickle.dumps(agent)).choose(Game(2)) for agent in agents] == [0, 1, 2]
 
 
-@pytest.mark.parametrize("style", [style for style in STYLES if not style.startswith("by")])
+@pytest.mark.parametrize("style", [style for style in STYLES if style != "by pickle"])
 def test_so_has_an_object_that_is_called_directly_as_a_network_is(style, tmp_path):
     bots = [load_object(write_bot(tmp_path / f"v{n}", n, style))() for n in range(3)]
     with ThreadPoolExecutor(3) as threads:
