@@ -1,6 +1,7 @@
 """What `compare` found: scores and differences whose intervals count the runs, and a verdict."""
 
 import functools
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, astuple, dataclass, field
@@ -10,12 +11,13 @@ import numpy as np
 
 from dab_arena import reports
 from dab_arena.estimates import CONFIDENCE, Estimate, MeanOverRuns, estimate_rate
+from dab_arena.training import WATCHING, Training, differences, notes_on_same_weights, values_of
 from dab_env._internal.files import AnyPath
 from dab_env._internal.jit import Array
 from dab_env.errors import one_of
 
 FORMAT = "dots-and-boxes comparison"
-VERSION = 1
+VERSION = 2
 _POWER = 0.8
 _SMALLEST_GAP = 0.02
 """A smaller observed gap is mostly noise, so the seeds needed are worked out for this one."""
@@ -31,6 +33,8 @@ class RunScore:
     by_opponent: dict[str, float]
     by_opening: Array = field(repr=False, compare=False)
     """Its score for each opening, or for each position of the exam."""
+    training: Training | None = field(default=None, repr=False, compare=False)
+    """How it was trained, if it is a checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,18 @@ class Comparison(reports.Report):
     """By variant. The first is the baseline."""
     notes: list[str]
     """Which runs or variants were left out, and why."""
+    unfinished: dict[str, int] = field(default_factory=dict)
+    """For each variant, how many runs are left out because they failed or are not finished."""
+
+    @property
+    def differences(self) -> dict[str, dict[str, tuple[Any, Any]]]:
+        """By variant, each setting that is unlike the baseline's: that value, and then its own.
+
+        Settings that were chosen count like those that were given. Of a table, such as
+        `network_options`, only the entries that differ are shown.
+        """
+        baseline, *others = self.runs
+        return {name: differences(self._trained(baseline), self._trained(name)) for name in others}
 
     @property
     def scores(self) -> dict[str, Estimate]:
@@ -84,7 +100,12 @@ class Comparison(reports.Report):
     def verdict(self) -> str:
         """One sentence on how each variant compares with the baseline."""
         baseline, *others = self.runs
-        findings = [self._finding(name, baseline) for name in others]
+        findings = [
+            self._finding(name, baseline) + self._caveats(name, baseline) for name in others
+        ]
+        findings += [
+            f"{name} has no finished run" for name in self.unfinished if name not in self.runs
+        ]
         return "; ".join(findings or [f"there is nothing to compare {baseline} with"]) + "."
 
     def to_dict(self) -> dict[str, Any]:
@@ -92,7 +113,8 @@ class Comparison(reports.Report):
         return reports.json_header(FORMAT, VERSION) | {
             "settings": self.settings,
             "variants": {name: self._variant_dict(name) for name in self.runs},
-            "notes": self.notes,
+            "differences": json.loads(json.dumps(self.differences)),
+            "notes": self._all_notes(),
             "verdict": self.verdict,
         }
 
@@ -100,6 +122,7 @@ class Comparison(reports.Report):
         keys, baseline = ("agent", "score", "by_opponent"), next(iter(self.runs))
         runs = [{key: getattr(run, key) for key in keys} for run in self.runs[name]]
         own = {"score": asdict(self._mean(name)), "runs": runs}
+        own["trained_against"] = self._trained_against(name)
         if name == baseline:
             return own
         better, worse = self.is_better(name, baseline), self.is_better(baseline, name)
@@ -144,7 +167,8 @@ class Comparison(reports.Report):
             cells.append(f"{min(scores):.1%} to {max(scores):.1%}")
             cells += [f"{np.mean([run.by_opponent[one] for run in runs]):.1%}" for one in panel]
             rows.append([name, str(len(runs)), *cells])
-        header = ["Variant", "Runs", "Score", "95% interval", "Worst to best run", *panel]
+        header = ["Variant", "Runs", "Score", "95% interval", "Worst to best run"]
+        header += map(self._marked, panel)
         yield self._title(), reports.text_table(header, rows)
         rows = []
         for name in others:
@@ -155,7 +179,16 @@ class Comparison(reports.Report):
         if rows:
             header = ["Variant", "Points", "95% interval", "P(improvement)", "95% interval"]
             yield f"Differences from {baseline}", reports.text_table(header, rows)
-        yield "", reports.plain_text(*self.notes, *re.split("(?<=;) ", f"Verdict: {self.verdict}"))
+        rows = [
+            [name, setting + " (only watches)" * (setting in WATCHING), *map(_shown, values)]
+            for name, settings in self.differences.items()
+            for setting, values in settings.items()
+        ]
+        if rows:
+            header = ["Variant", "Setting", f"In {baseline}", "In the variant"]
+            yield f"Settings unlike those of {baseline}", reports.text_table(header, rows, names=4)
+        verdict = re.split("(?<=;) ", f"Verdict: {self.verdict}")
+        yield "", reports.plain_text(*self._footnotes(), *self._all_notes(), *verdict)
 
     def _title(self) -> str:
         settings = self.settings
@@ -164,10 +197,57 @@ class Comparison(reports.Report):
         )
         if "exam_suite" in settings:
             return f"Optimal lines in exam suite {settings['exam_suite']} {where}"
-        panel = ", ".join(settings["against"])
-        return f"Wins against {panel}, in {settings['games']:,} games each, {where}"
+        reward, panel = settings["reward"], ", ".join(map(self._marked, settings["against"]))
+        measure = "Wins" if reward == "win" else f"Shares of the reward {reward}"
+        return f"{measure} against {panel}, in {settings['games']:,} games each, {where}"
+
+    def _trained(self, variant: str) -> list[Training]:
+        return [run.training for run in self.runs[variant] if run.training]
+
+    def _trained_against(self, variant: str) -> list[str]:
+        met = {name for run in self._trained(variant) for name in run.opponents}
+        return [name for name in self.settings.get("against", ()) if name in met]
+
+    def _trained_by(self, opponent: str) -> list[str]:
+        return [name for name in self.runs if opponent in self._trained_against(name)]
+
+    def _marked(self, opponent: str) -> str:
+        return f"{opponent}*" if self._trained_by(opponent) else opponent
+
+    def _footnotes(self) -> Iterator[str]:
+        for opponent in self.settings.get("against", ()):
+            if variants := self._trained_by(opponent):
+                yield f"* {opponent} is a training opponent of {', '.join(variants)}."
+
+    def _all_notes(self) -> list[str]:
+        trained = {name: self._trained(name) for name in self.runs}
+        notes = [*self.notes, *notes_on_same_weights(trained)]
+        for name, runs in trained.items():
+            settings = dict.fromkeys(setting for run in runs for setting in run.settings)
+            if mixed := [each for each in settings if len(values_of(each, runs)) > 1]:
+                notes.append(f"The runs of {name} differ among themselves in {', '.join(mixed)}.")
+        return notes
+
+    def _caveats(self, name: str, baseline: str) -> str:
+        """What makes the two sides unlike, apart from the idea."""
+        caveats = []
+        own, other = (
+            " or ".join(sorted({run.budget for run in self._trained(side) if run.budget}))
+            for side in (name, baseline)
+        )
+        if own and other and own != other:
+            caveats.append(f"the budgets differ: {name} had {own}, and {baseline} {other}")
+        for side in (name, baseline):
+            if count := self.unfinished.get(side):
+                caveats.append(
+                    f"{count} of {side}'s {count + len(self.runs[side])} runs did not finish"
+                )
+        return f" ({', and '.join(caveats)})" if caveats else ""
 
     def _finding(self, name: str, baseline: str) -> str:
+        own, other = ({run.weights for run in self._trained(side)} for side in (name, baseline))
+        if own and own == other and self._is_scored_alike(name, baseline):
+            return f"{name} has the same weights as {baseline}, so its change did nothing"
         value, low, high = (100 * figure for figure in astuple(self.difference(name, baseline)))
         claim = f"{name} is {'worse' if value < 0 else 'better'} than {baseline}"
         undecided = f"cannot tell yet whether {claim}"
@@ -184,6 +264,10 @@ class Comparison(reports.Report):
             seeds = "1 more seed" if more == 1 else f"{more} more seeds"
             return f"{undecided}, but about {seeds} of each would show {gap}"
         return f"{undecided}, and it would take more games as well as more seeds to show {gap}"
+
+    def _is_scored_alike(self, name: str, baseline: str) -> bool:
+        """One checkpoint can play in several ways, such as with and without search."""
+        return {run.score for run in self.runs[name]} == {run.score for run in self.runs[baseline]}
 
     @functools.cached_property
     def _verdict_quantile(self) -> float:
@@ -209,6 +293,17 @@ class Comparison(reports.Report):
         value = float(self._table(variant).mean() - sum(self._table(name).mean() for name in less))
         margin = mean.margin() if (mean := self._over_runs(variant, *less)) else np.inf
         return Estimate(value, max(value - margin, -1.0 if less else 0.0), min(value + margin, 1.0))
+
+
+def _shown(value: Any) -> str:
+    """A setting's value. A tuple holds the values of runs that disagree."""
+    if isinstance(value, tuple):
+        return " or ".join(map(_shown, value))
+    if isinstance(value, dict):
+        value = [f"{key}={_shown(each)}" for key, each in value.items()]
+    if isinstance(value, list):
+        return ", ".join(map(_shown, value)) or "-"
+    return "-" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
 def _cells(estimate: Estimate, form: str, runs: int) -> list[str]:

@@ -2,15 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from dab_arena.training import read_training
 from dab_env._internal.files import AnyPath, write_atomically
 from dab_env.errors import FormatError, SettingError, check_version
 from dab_env.geometry import check_players, parse_size
 
 SWEEP_FILE = "sweep.json"
 FORMAT = "dots-and-boxes sweep"
-VERSION = 1
+VERSION = 2
+_MOST_LISTED = 5
 
 
 class SweepRuns(NamedTuple):
@@ -22,12 +24,39 @@ class SweepRuns(NamedTuple):
     """The folders of each variant's finished runs. The first variant is the baseline."""
     unfinished: list[Path]
     """The runs that failed, or that the sweep has not finished."""
+    others: list[Path]
+    """Runs of these variants whose seeds the sweep did not ask for, or that were changed."""
+    settings: dict[str, dict[str, Any]]
+    """Each variant's settings. Version 1 has none."""
+    objects: dict[str, dict[str, str]]
+    """For each variant, a digest of each setting that was given as an object."""
 
     def notes(self) -> list[str]:
-        """A sentence on the runs that are missing, since the others alone may flatter."""
-        listed = ", ".join(map(str, self.unfinished[:5])) + ", ..." * (len(self.unfinished) > 5)
-        note = f"These runs failed or are not finished, and are left out: {listed}."
-        return [note] if listed else []
+        """A sentence on each kind of run that is left out, since the rest alone may flatter."""
+        kinds = {
+            "failed or are not finished": self.unfinished,
+            "were changed by hand, or have seeds that the sweep did not ask for": self.others,
+        }
+        return [
+            f"These runs {kind}, and are left out: {', '.join(map(str, runs[:_MOST_LISTED]))}"
+            + (", ..." if len(runs) > _MOST_LISTED else ".")
+            for kind, runs in kinds.items()
+            if runs
+        ]
+
+    def count_unfinished(self, variant: str) -> int:
+        """How many of a variant's runs are not finished."""
+        return sum(run.parent.name.rpartition("-")[0] == variant for run in self.unfinished)
+
+    def namesakes(self, variant: str) -> list[str]:
+        """The settings in which it has other code than the baseline, under the same name."""
+        baseline = next(iter(self.variants))
+        return [
+            name
+            for name, digest in self.objects.get(variant, {}).items()
+            if digest != self.objects[baseline].get(name)
+            and self.settings[variant][name] == self.settings[baseline][name]
+        ]
 
 
 def write_sweep(folder: Path, sweep: SweepRuns) -> None:
@@ -38,12 +67,13 @@ def write_sweep(folder: Path, sweep: SweepRuns) -> None:
 
     content = {"format": FORMAT, "version": VERSION, "size": sweep.size, "players": sweep.players}
     content["variants"] = {name: relative(runs) for name, runs in sweep.variants.items()}
-    content["unfinished"] = relative(sweep.unfinished)
+    content |= {"unfinished": relative(sweep.unfinished), "others": relative(sweep.others)}
+    content |= {"settings": sweep.settings, "objects": sweep.objects}
     write_atomically(folder / SWEEP_FILE, json.dumps(content, indent=2) + "\n")
 
 
 def read_sweep(folder: AnyPath) -> SweepRuns:
-    """Reads a sweep, given its folder or its `sweep.json`."""
+    """Reads a sweep, from its folder or its `sweep.json`. It sets aside runs that changed."""
     path = Path(folder).expanduser()
     path = path if path.name == SWEEP_FILE else path / SWEEP_FILE
     if not path.is_file():
@@ -59,7 +89,16 @@ def read_sweep(folder: AnyPath) -> SweepRuns:
         variants = {name: [path.parent / run for run in listed[name]] for name in listed}
         size, players = parse_size(content["size"]), check_players(content["players"])
         unfinished = [path.parent / run for run in content.get("unfinished", ())]
-        return SweepRuns(size, players, variants, unfinished)
+        others = [path.parent / run for run in content.get("others", ())]
+        settings, objects = content.get("settings", {}), content.get("objects", {})
+        for name, runs in variants.items():
+            for run in list(runs):
+                if (training := read_training(run)) and not training.follows(
+                    settings.get(name, {})
+                ):
+                    runs.remove(run)
+                    others.append(run)
+        return SweepRuns(size, players, variants, unfinished, others, settings, objects)
     except FormatError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:

@@ -137,14 +137,15 @@ def scaling_row(runs):
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = load_checkpoint(shipped_path((3, 3), 2))
         paths = [str(Path(folder, f"{run}.safetensors")) for run in range(runs)]
-        for path in paths:
+        for seed, path in enumerate(paths):
+            checkpoint.history[-1]["config"]["seed"] = seed
             checkpoint.tensors.update(
                 {name: each * 1.001 for name, each in checkpoint.tensors.items()}
             )
             save_checkpoint(path, checkpoint)
-        compare({"warm-up": paths[0]})
-        spent = seconds(lambda: compare({"old": paths[::2], "new": paths[1::2]}))
-        words = ["old=", *paths[::2], "new=", *paths[1::2]]
+        compare({"warm-up": paths[0]}, "hard")
+        spent = seconds(lambda: compare({"old": paths[::2], "new": paths[1::2]}, "hard"))
+        words = ["old=", *paths[::2], "new=", *paths[1::2], "--against", "hard"]
         peak = peak_megabytes_of([sys.executable, "-m", "dab_app", "compare", *words])
     return [runs, f"{spent:.1f}", f"{peak:.0f}"]
 

@@ -52,6 +52,9 @@ def seeded(seed: int, own: Sequence[Any] = ()) -> Iterator[None]:
                 restore.callback(source.setstate, source.getstate())
                 source.seed(stream)
             else:
-                restore.callback(source.set_state, source.get_state(legacy=False))
+                saved = source.get_state(legacy=False)
+                if "key" in saved["state"]:  # NumPy takes a list 20 times as fast as an array.
+                    saved["state"]["key"] = saved["state"]["key"].tolist()
+                restore.callback(source.set_state, saved)
                 source.seed(stream % 2**32)
         yield

@@ -15,11 +15,13 @@ from dab_app.commands.flags import (
     File,
     Number,
     Switch,
-    check_outputs,
+    check_files,
     parse_flags,
 )
 from dab_arena import compare
+from dab_arena.comparison import FORMAT
 from dab_arena.reports import plot_format, print_sections
+from dab_env._internal.file_kinds import PLOT
 from dab_env._internal.progress import progress_bar
 from dab_env.errors import SettingError
 
@@ -38,7 +40,7 @@ class Flags:
     ] = ()
     """Run folders or agents' names. NAME= starts a variant, and the runs after it belong to it."""
     against: Agents = ()
-    """The panel. A run's score is its mean win rate against these. (default: hard)"""
+    """The panel that scores each run. (default: hard, and one that no run trained against)"""
     size: BoardSize = None
     """Boxes a side, or rows and columns such as 3x5. (default: the runs' own)"""
     players: Number = None
@@ -49,6 +51,8 @@ class Flags:
     """One seed gives one set of openings."""
     opening: Number = None
     """Random safe lines that start each game; 0 for none. (default: a twelfth of the lines)"""
+    reward: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
+    """Scores the games: win, boxes, rank, teams, misere or a py: name. (default: the runs' own)"""
     exam: Switch = False
     """Score by the share of optimal lines in the exam, and play no games."""
     network: Annotated[tuple[str, ...], NO_DEFAULT, tyro.conf.arg(metavar="NAME ...")] = ()
@@ -63,7 +67,7 @@ class Flags:
 
 def main(arguments: Sequence[str]) -> None:
     flags = parse_flags(Flags, "dab compare", arguments)
-    check_outputs(json=flags.json, plot=flags.plot)
+    check_files(flags, json=FORMAT, plot=PLOT)
     if flags.plot:
         plot_format(flags.plot)
     settings = asdict(flags)

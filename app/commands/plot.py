@@ -7,10 +7,10 @@ from typing import Annotated
 
 import tyro
 
-from dab_app.commands.flags import NO_DEFAULT, parse_flags
+from dab_app.commands.flags import NO_DEFAULT, check_files, parse_flags
 from dab_app.learning_curves import Axis, learning_curves, save_curves
 from dab_env._internal.escaping import printable
-from dab_env._internal.files import check_writable
+from dab_env._internal.file_kinds import PLOT
 from dab_env.errors import SettingError
 
 
@@ -35,7 +35,7 @@ def main(arguments: Sequence[str]) -> None:
     flags = parse_flags(Flags, "dab plot", arguments)
     if not flags.runs:
         raise SettingError("name at least one run, as in `dab plot runs/a runs/b`")
-    check_writable(flags.out)
+    check_files(flags, out=PLOT)
     folders = [run.expanduser() for run in flags.runs]
     curves = learning_curves(folders, flags.metric, flags.x, lambda note: print(printable(note)))
     save_curves(curves, flags.out, flags.metric, flags.x)

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import tyro
 
-from dab_agents.networks.checkpoint import load_checkpoint
-from dab_agents.networks.spec import BUILT_IN
 from dab_app.commands.flags import NO_DEFAULT, Folder, Number, parse_flags
+from dab_arena.sweep_file import read_sweep
 from dab_env._internal.escaping import printable, shell_command
 from dab_env.errors import SettingError
 from dab_train.config import TrainConfig
 from dab_train.runs.settings_file import is_stored_run, read_document, settings_in
+from dab_train.sweeps import sweep
 
 _FAILED = 1
 
@@ -47,14 +47,21 @@ def main(arguments: Sequence[str]) -> int:
         raise SettingError(f"{path} has no variants: add a table such as [variants.baseline]")
     seeds, out = settings.pop("seeds", 5), settings.pop("out", Path("runs", path.stem))
     config = TrainConfig(**settings)
-    from dab_train import sweep  # torch is slow to import, so not before the checks
-
     seeds = seeds if flags.seeds is None else flags.seeds
     result = sweep(config, variants, seeds, flags.out or out, jobs=flags.jobs)
     finished = [run for runs in result.runs.values() for run in runs]
-    networks = {load_checkpoint(runs[0]).network.name for runs in result.runs.values() if runs}
-    code = ["--network", *sorted(own)] if (own := networks - BUILT_IN.keys()) else []
-    command = shell_command(["dab", "compare", str(result.folder), *code])
+    command = shell_command(["dab", "compare", str(result.folder), *_code_flags(result.folder)])
     print(f"{len(finished)} runs are finished, and {len(result.failures)} failed.", end=" ")
     print("Next:", printable(command))
     return _FAILED if result.failures else 0
+
+
+def _code_flags(folder: Path) -> list[str]:
+    """The flags that `dab compare` needs: users' networks, and a reward if it cannot choose one."""
+    variants = read_sweep(folder).settings.values()
+    networks = sorted({each["network"] for each in variants if each["network"].startswith("py:")})
+    flags = ["--network", *networks] if networks else []
+    rewards = [each.get("reward", "win") for each in variants]
+    if len(set(rewards)) > 1 or rewards[0].startswith("py:"):
+        flags += ["--reward", rewards[-1]]
+    return flags

@@ -1,6 +1,8 @@
+import dataclasses
 import json
 import shlex
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,12 +10,15 @@ import pytest
 from outsiders import Answering
 from scipy import stats
 
+from dab_agents.networks.checkpoint import load_checkpoint, save_checkpoint
 from dab_agents.networks.shipped import shipped_path
 from dab_app.cli import main
 from dab_arena import Comparison, compare, evaluate, exam
 from dab_arena.comparison import RunScore
 from dab_env import DabError
+from dab_env.observations import observation_shape
 
+FIXTURES = Path(__file__).parent / "fixtures"
 WEAK, STRONG = ["random", "easy", "easy"], ["hard", "exact:lines=12", "exact:lines=14"]
 
 
@@ -137,7 +142,7 @@ def test_the_command_writes_a_table_json_and_a_picture(tmp_path, capsys):
     assert capsys.readouterr().out.rstrip() == str(expected)
     assert str(expected).splitlines()[-1].startswith("Verdict: [b]$x$ is better than old")
     saved = json.loads((tmp_path / "v.json").read_text())
-    assert saved == expected.to_dict() and saved["version"] == 1
+    assert saved == expected.to_dict() and saved["version"] == 2
     assert "[b]$x$" in (tmp_path / "v.svg").read_text()
     assert "[b]$x$" in [
         cell.text for cell in ElementTree.fromstring(expected._repr_html_()).iter("td")
@@ -169,7 +174,7 @@ def test_a_sweeps_folder_gives_the_board_and_copies_of_a_run_count_once(tmp_path
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "newer release"),
+        ({"version": 3}, "newer release"),
         ({"format": "other"}, "damaged"),
         ({"variants": {"a": "a/seed-1"}}, "damaged"),
         ({"variants": {"a": [], "b": ["a/seed-1"]}}, "baseline, a, has no finished run"),
@@ -194,6 +199,7 @@ def test_a_bad_sweep_is_refused(changes, message, tmp_path):
         ({"a": "easy"}, {"against": []}, "at least one opponent"),
         ({"a": "easy"}, {"games": 2}, "games must be"),
         ({"a": "easy"}, {"exam": True, "against": "hard"}, "plays no games"),
+        ({"a": "easy"}, {"exam": True, "reward": "boxes"}, "only the reward win"),
         ({"a": "easy"}, {"exam": True, "players": 3}, "no perfect play"),
         ({"a": Answering(lambda game: None)}, {}, "Answering forfeited"),
         ({"a": Answering(lambda game: None)}, {"exam": True}, "Answering forfeited"),
@@ -202,6 +208,150 @@ def test_a_bad_sweep_is_refused(changes, message, tmp_path):
 def test_bad_settings_are_refused(variants, settings, message):
     with pytest.raises(DabError, match=message):
         compare(variants, **settings)
+
+
+def test_a_released_sweep_opens_and_gives_all_that_its_comparison_held():
+    stored = json.loads((FIXTURES / "comparison-1.json").read_text())
+    result = compare(FIXTURES / "sweep-1", "hard", games=20)
+    now = result.to_dict()
+    assert now["verdict"] == stored["verdict"] and stored.keys() < now.keys()
+    assert stored["settings"].items() < now["settings"].items()
+    for name, variant in stored["variants"].items():
+        assert variant.keys() < now["variants"][name].keys()
+        assert variant["score"] == pytest.approx(now["variants"][name]["score"])
+    assert result.differences == {"slow": {"learning_rate": (0.01, 0.001)}}
+
+
+def write_run(path, seed, *, done=None, strong=False, **settings):
+    """A checkpoint with weights of its own, and a released run's history with these changes."""
+    (trained,) = FIXTURES.glob("sweep-1/baseline-*/seed-1")
+    checkpoint = load_checkpoint(trained)
+    run = checkpoint.history[-1]
+    run["config"] |= settings | {"seed": seed}
+    run |= {"seed": seed, "steps": done or run["config"]["steps"] or 1, "finished": done is None}
+    if strong:
+        checkpoint = dataclasses.replace(
+            load_checkpoint(shipped_path((3, 3), 2)), history=[run], size=(2, 2)
+        )
+    rng = np.random.default_rng(list(str(path).encode()))
+    for each in checkpoint.tensors.values():
+        each *= 1 + np.float32(1e-3 * rng.random())
+    save_checkpoint(path if "." in path else f"{path}/policy.safetensors", checkpoint)
+    return path
+
+
+def write_runs(name, seeds=(1, 2, 3), **settings):
+    return [write_run(f"{name}-{seed}", seed, **settings) for seed in seeds]
+
+
+def test_an_unfinished_run_never_passes_for_a_finished_one():
+    whole, stopped = write_runs("whole", strong=True), write_runs("stopped", done=20)
+    files = [f"mcts:{run}/policy.safetensors" for run in stopped]
+    best = [write_run(f"stopped-{seed}/best.safetensors", seed, done=10) for seed in (1, 2, 3)]
+    for runs in (stopped, files, best):
+        result = compare({"whole": whole, "stopped": runs}, "easy", games=20)
+        assert "stopped has no finished run" in result.verdict and "worse" not in result.verdict
+        assert "stopped at 10% of 200 steps" in str(result)
+    some = compare({"whole": whole, "some": [*write_runs("more", (4, 5)), stopped[0]]}, games=20)
+    assert len(some.runs["some"]) == 2 and "1 of some's 3 runs did not finish" in some.verdict
+    with pytest.raises(DabError, match="baseline, stopped, has no finished run"):
+        compare({"stopped": stopped, "whole": whole})
+
+
+def test_the_verdict_itself_says_where_budgets_differ():
+    variants = {
+        "old": write_runs("old"),
+        "long": write_runs("long", steps=4000, strong=True),
+        "timed": write_runs("timed", steps=None, minutes=2),
+        "early": [write_run(f"early-{seed}.safetensors", seed, done=50) for seed in (1, 2)],
+        "best": [write_run(f"old-{seed}/best.safetensors", seed, done=50) for seed in (1, 2)],
+    }
+    result = compare(variants, "easy", games=20)
+    long, timed, early, best = result.verdict.split("; ")
+    assert "long had 4,000 steps, and old 200 steps" in long and "2 CPU minutes" in timed
+    assert "early had 25% of 200 steps" in early and "budget" not in best
+    assert result.differences["timed"] == {"minutes": (None, 2), "steps": (200, None)}
+
+
+def test_snapshots_of_one_run_are_one_run():
+    def snapshots(name, seed):
+        return [write_run(f"{name}-{done}.safetensors", seed, done=done) for done in (90, 180, 30)]
+
+    result = compare({"a": snapshots("a", 1), "b": snapshots("b", 2)}, "easy", games=20)
+    assert [run.agent for run in result.runs["a"]] == ["ppo:a-180.safetensors"]
+    assert "takes several runs" in result.verdict and "They are one run" in str(result)
+    extended = [write_run("first", 1), write_run("longer", 1, steps=900), write_run("other", 2)]
+    assert len(compare({"a": extended}, "easy", games=20).runs["a"]) == 2
+
+
+def test_equal_weights_are_not_taken_for_a_want_of_seeds():
+    runs = write_runs("old")
+    copies = [shutil.copytree(run, f"copy-{run}") for run in runs]
+    variants = {"old": runs, "new": copies, "searched": [f"mcts:{run},sims=8" for run in runs]}
+    new, searched = compare(variants, "easy", games=20).verdict.split("; ")
+    assert new == "new has the same weights as old, so its change did nothing"
+    assert "did nothing" not in searched
+
+
+def test_every_setting_that_differs_is_printed_and_saved(capsys):
+    changes = {"guidance": False, "label_nodes": None, "eval_games": 50, "losses": {"a": "py:a:b"}}
+    mixed = [*write_runs("new", (1, 2), **changes), write_run("new-3", 3, clip=0.3, **changes)]
+    words = ["old=", *write_runs("old"), "new=", *mixed, "--games", "20", "--json", "v.json"]
+    assert main(["compare", *words]) == 0
+    assert json.loads(Path("v.json").read_text())["differences"]["new"] == {
+        "losses": [{}, {"a": "py:a:b"}],
+        "guidance": [True, False],
+        "label_nodes": [1200, None],
+        "clip": [0.2, [0.2, 0.3]],
+        "eval_games": [10, 50],
+    }
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "new guidance true false" in printed and "new clip 0.2 0.2 or 0.3" in printed
+    assert "differ among themselves in clip" in printed and "eval_games (only watches)" in printed
+
+
+def test_a_setting_that_a_release_lacked_is_a_difference_only_if_it_is_one():
+    variants = {
+        "old": write_runs("old", [1]),
+        "like": write_runs("like", [1], reward="win", recipe="guided"),
+        "unlike": write_runs("unlike", [1], reward="boxes"),
+    }
+    result = compare(variants, "easy", games=20, reward="win")
+    assert result.differences == {"like": {}, "unlike": {"reward": ("win", "boxes")}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "panel", "met"),
+    [
+        ({}, ["hard", "ppo"], ["hard"]),
+        ({"self_play": 1, "opponents": None}, ["hard", "ppo"], []),
+        ({"opponents": ["ppo:temperature=1", "object:1:hard"]}, ["hard", "ppo-only"], ["hard"]),
+        ({"init": "ppo", "opponents": ["ppo-only"]}, ["hard", "medium"], []),
+    ],
+)
+def test_the_default_panel_has_a_stranger_and_marks_the_rest(settings, panel, met):
+    result = compare({"a": write_runs("a", [1], **settings)}, games=20)
+    assert result.settings["against"] == panel
+    assert result.to_dict()["variants"]["a"]["trained_against"] == met
+    assert ("* hard is a training opponent of a" in str(result)) == bool(met)
+
+
+def test_the_runs_own_reward_scores_them_unless_they_differ():
+    misere, plain = write_runs("misere", [1], reward="misere"), write_runs("plain", [1])
+    result = compare({"a": misere}, "easy", games=20)
+    expected = evaluate(f"ppo:{misere[0]}", "easy", size=2, games=20, reward="misere")
+    assert result.scores["a"].value == pytest.approx(expected.win_rate.value)
+    assert result.settings["reward"] == "misere" and "reward misere" in str(result)
+    with pytest.raises(DabError, match="differ in reward"):
+        compare({"a": misere, "b": plain})
+    assert main(["compare", *misere, *plain, "--reward", "boxes", "--games", "20"]) == 0
+
+    Path("mine.py").write_text("open('imported', 'w').close()\nfrom dab_env.rewards import rank\n")
+    own = write_runs("own", [1], reward="py:mine.py:rank")
+    with pytest.raises(DabError, match=r"give reward='py:mine\.py:rank'"):
+        compare({"a": own})
+    assert not Path("imported").exists()
+    assert compare({"a": own}, games=20, reward="py:mine.py:rank").scores
 
 
 NETWORK = """
@@ -231,3 +381,20 @@ def test_each_run_gets_the_network_that_it_names_and_none_is_imported_unasked(
     monkeypatch.syspath_prepend(tmp_path)
     classes = [__import__(name).Net for name in ("first_net", "second_net")]
     assert compare(runs, network=classes, games=20).scores == by_name.scores
+
+
+def test_two_classes_of_one_name_are_told_apart():
+    from dab_agents.ppo import TorchAgent
+
+    classes, runs = [], {}
+    for name, sign in (("plain", ""), ("negated", "-")):
+        script = {"__name__": "__main__"}
+        exec(NETWORK.replace("outputs = ", f"outputs = {sign}"), script)
+        classes.append(script["Net"])
+        runs[name] = f"{name}.safetensors"
+        TorchAgent(script["Net"](observation_shape((2, 2), 2, "planes", False), 12, 2)).save(runs[name], 2)
+        checkpoint = load_checkpoint(runs[name])  # As two runs of a script would name them.
+        spec = dataclasses.replace(checkpoint.network, name="py:__main__:Net")
+        save_checkpoint(runs[name], dataclasses.replace(checkpoint, network=spec))
+    scores = compare(runs, "easy", games=20, network=classes).scores
+    assert scores == compare(runs, "easy", games=20, network=classes[::-1]).scores
