@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dab_train.rollout import Rollout
     from dab_train.runs.monitor import Progress
     from dab_train.samples import ReplayBuffer, Samples
-    from dab_train.sweeps import SweepResult, sweep
+    from dab_train.sweeps import SweepProgress, SweepResult, sweep
     from dab_train.trainer import TrainResult, resume, train
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "ReplayBuffer",
     "Rollout",
     "Samples",
+    "SweepProgress",
     "SweepResult",
     "TargetNetwork",
     "TrainConfig",
@@ -56,6 +57,7 @@ _MODULES = {
     "ReplayBuffer": "samples",
     "Rollout": "rollout",
     "Samples": "samples",
+    "SweepProgress": "sweeps",
     "SweepResult": "sweeps",
     "TargetNetwork": "algorithms.memory",
     "estimate_advantages": "returns",

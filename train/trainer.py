@@ -11,11 +11,10 @@ from typing import Any, TypeAlias
 
 import torch
 
-from dab_agents.external.code_digest import code_digest
 from dab_agents.names import Player
 from dab_agents.networks.checks import check_trainable
 from dab_agents.networks.network import Network
-from dab_agents.networks.spec import BUILT_IN, GRAPH, Code, agent_name, find_code
+from dab_agents.networks.spec import BUILT_IN, Code, agent_name
 from dab_env._internal.escaping import printable, shell_command
 from dab_env._internal.files import AnyPath
 from dab_env._internal.progress import ProgressBar, progress_bar
@@ -30,6 +29,7 @@ from dab_train.first_network import build_network, first_network
 from dab_train.league import grow_league
 from dab_train.learner import DivergedError
 from dab_train.loop import iterations
+from dab_train.runs.digests import digest_of_code, has_changed
 from dab_train.runs.folder import (
     check_unused,
     claim_new_folder,
@@ -149,7 +149,7 @@ def resume(
         config = dataclasses.replace(config, device=device or config.device)
         if minutes is not None or steps is not None:
             config = dataclasses.replace(config, minutes=minutes, steps=steps)
-        if (digest := digest_of_code(config)) != (saved.code or digest):
+        if has_changed(saved.code, digest := digest_of_code(config)):
             warnings.warn("the network's or a loss's code is not what the run had", stacklevel=4)
         made = build_network(config, saved.first_seed)
         made.load(saved.average)
@@ -189,12 +189,6 @@ def first_state(
     config = resolve(given, network, baseline)
     check_trainable(network, find_algorithm(config.algorithm).needs_values)
     return RunState.first(given, config, network, ancestry, code), network
-
-
-def digest_of_code(config: TrainConfig) -> str:
-    """Changes when the network or a loss is edited."""
-    losses = {name: find_code(code) for name, code in config.losses.items()}
-    return code_digest(find_code(config.network or GRAPH), losses)
 
 
 def rehearse(config: TrainConfig, baseline: TrainConfig | None = None) -> RunState:

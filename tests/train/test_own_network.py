@@ -471,6 +471,19 @@ def test_on_another_board_a_network_uses_that_boards_tables(tmp_path, network, s
     np.testing.assert_allclose(found, TorchAgent(module).evaluate(batch)[0], atol=1e-6)
 
 
+def test_an_edit_to_the_helper_of_a_loss_is_pointed_out_on_resuming(tmp_path):
+    source = "from scaling import SCALE, scaled\ndef loss(out, _): return scaled(out['values'])"
+    helper = "SCALE = {}\ndef scaled(values): return SCALE * values.square().mean()"
+    (tmp_path / "scaled_loss.py").write_text(source)
+    (tmp_path / "scaling.py").write_text(helper.format(1))
+    losses = {"mine": f"py:{tmp_path}/scaled_loss.py:loss"}
+    config = dataclasses.replace(TINY, steps=1, network="mlp", losses=losses, eval_games=2)
+    run = train(config, tmp_path / "run", quiet=True)
+    (tmp_path / "scaling.py").write_text(helper.format(2))
+    with pytest.warns(UserWarning, match="not what the run had"):
+        resume(run.folder, losses=losses, quiet=True)
+
+
 def test_a_loss_that_is_detached_or_has_changed_is_pointed_out(tmp_path):
     config = dataclasses.replace(TINY, steps=1, network="mlp")
     with pytest.warns(UserWarning, match="mine has no gradient"):
