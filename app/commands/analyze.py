@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -20,9 +20,9 @@ from dab_app.commands.flags import (
     check_files,
     parse_flags,
 )
-from dab_app.console.analysis_report import show_analysis
+from dab_app.console.analysis_report import show_analysis, show_opinions
 from dab_app.console.screen import Screen
-from dab_arena.analysis import analyze
+from dab_arena.analysis import analyze, opinions
 from dab_arena.analysis.findings import FORMAT
 from dab_env._internal.file_kinds import ANIMATION, BOARD_PICTURE
 from dab_env._internal.files import write_atomically
@@ -51,6 +51,8 @@ class Flags:
     """Which game, from 1, if the file holds several."""
     at: Number = None
     """Stop after this many moves, and look at that position."""
+    agent: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
+    """Show this agent's policy and values beside the exact ones, and shade --svg by its policy."""
     seconds: float = 10.0
     """The solver's work for the whole game, which takes about this long; 0 leaves it out."""
     estimate_seconds: float = 5.0
@@ -76,18 +78,24 @@ def main(arguments: Sequence[str]) -> None:
         if flags.at is not None:
             played = whole_number("--at", flags.at, 0, len(game.moves))
             game = Game(game.size, game.players, game.moves[:played], game.start)
+        views = opinions(flags.agent, game) if flags.agent is not None else []
         progress = partial(bar.update, None)
         analysis = analyze(game, flags.seconds, flags.estimate_seconds, flags.table_mb, progress)
     # The files come first, so that a reader who closes the pipe early does not lose them.
     if flags.json:
-        header = {"seats": record.seats, "note": record.note, "read_as": read_as}
+        header: dict[str, object] = {"seats": record.seats, "note": record.note, "read_as": read_as}
+        header |= {"agent": flags.agent, "opinions": list(map(asdict, views))}
         write_atomically(flags.json, json.dumps(analysis.to_json() | header, indent=1) + "\n")
     if flags.svg:
-        write_atomically(flags.svg, board_svg(game))
+        policy = views[-1].policy if views and not game.over else None
+        write_atomically(flags.svg, board_svg(game, lines=policy))
     if flags.gif:
         write_atomically(flags.gif, game_gif(game))
     if not any(_is_standard_output(path) for path in (flags.json, flags.svg, flags.gif) if path):
-        show_analysis(Screen(), record, read_as, analysis)
+        screen = Screen()
+        show_analysis(screen, record, read_as, analysis)
+        if flags.agent and views:
+            show_opinions(screen, flags.agent, analysis, views)
 
 
 def _is_standard_output(path: Path) -> bool:

@@ -1,13 +1,13 @@
 """An analysis as a page of text. Every estimate is marked with a tilde."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from dab_app.console.screen import Screen
 from dab_app.verdict import CUT_SHORT, verdict
-from dab_arena.analysis import Analysis, Position
+from dab_arena.analysis import Analysis, Opinion, Position
 from dab_arena.analysis.wording import (
     COLOURS,
     chance_text,
@@ -15,7 +15,9 @@ from dab_arena.analysis.wording import (
     line_names,
     margin_text,
     moves_table,
+    opinions_table,
     outcome_text,
+    policy_table,
 )
 from dab_env.game import Game
 from dab_env.notation import dot_name
@@ -48,6 +50,15 @@ def show_analysis(screen: Screen, record: GameRecord, read_as: str, analysis: An
         screen.paragraph(sentence, style="bold")
     if any(view and view.estimate for view in (*analysis.reviews, analysis.position)):
         screen.say("~ marks an estimate of the mover's chance to win. It is not exact.")
+
+
+def show_opinions(screen: Screen, name: str, analysis: Analysis, found: Sequence[Opinion]) -> None:
+    """Shows an agent's view of every position, and its whole policy in an unfinished last one."""
+    screen.say()
+    screen.say(f"What {name} thinks. Values are the mover's.", style="bold")
+    screen.table(opinions_table(analysis, found))
+    if analysis.position and (policy := found[-1].policy):
+        screen.table(policy_table(analysis.game, analysis.position, policy))
 
 
 def _show_chains(screen: Screen, game: Game) -> None:

@@ -49,7 +49,9 @@ class Screen:
 
     def table(self, table: Table) -> None:
         """Shows a table, after a blank line."""
-        table.width = _WIDTH  # In a narrow terminal, Rich would cut the cells short.
+        # Without a width of its own, Rich would cut the cells short in a narrow terminal.
+        page = self._console.options.update_width(_WIDTH)
+        table.width = self._console.measure(table, options=page).maximum
         self._console.print("", table, soft_wrap=False, crop=False)
 
     def ask(self, prompt: str) -> str | None:

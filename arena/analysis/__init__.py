@@ -9,6 +9,7 @@ from dab_arena.analysis.findings import (
     PlayOuts,
     Position,
 )
+from dab_arena.analysis.opinions import Opinion, opinions
 from dab_arena.analysis.review import analyze
 
 __all__ = [
@@ -17,7 +18,9 @@ __all__ = [
     "Estimated",
     "Exact",
     "MoveReview",
+    "Opinion",
     "PlayOuts",
     "Position",
     "analyze",
+    "opinions",
 ]

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from dab_arena.reports import Report, Section
 from dab_env.game import Game
 
 FORMAT = "dots-and-boxes analysis"
@@ -99,7 +100,7 @@ class MoveReview(Position):
 
 
 @dataclass(frozen=True)
-class Analysis:
+class Analysis(Report):
     """A review of every move of `game` and, unless it is over, of its last `position`."""
 
     game: Game
@@ -206,8 +207,8 @@ class Analysis:
             "position": position,
         }
 
-    def _repr_html_(self) -> str:
-        from dab_arena.analysis.wording import moves_table
-        from dab_arena.reports import as_html
+    def sections(self) -> list[Section]:
+        """The table of moves."""
+        from dab_arena.analysis.wording import moves_table  # It imports this module.
 
-        return as_html([("", moves_table(self))])
+        return [("", moves_table(self))]

@@ -1,10 +1,12 @@
 """An analysis's figures in words, and its table of moves. Every estimate is marked with a tilde."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.table import Column, Table
 
 from dab_arena.analysis.findings import Analysis, Position
+from dab_arena.analysis.opinions import Opinion
+from dab_arena.reports import text_table
 from dab_env.game import Game
 from dab_env.seats import SEATS
 
@@ -39,12 +41,48 @@ def moves_table(analysis: Analysis) -> Table:
     return table
 
 
+def opinions_table(analysis: Analysis, opinions: Sequence[Opinion]) -> Table:
+    """An agent's line and value in each position, beside the exact ones where they are known."""
+    rows, positions = [], [*analysis.reviews, *filter(None, [analysis.position])]
+    for number, (position, opinion) in enumerate(zip(positions, opinions, strict=True), 1):
+        row = {"Move": "next" if position is analysis.position else str(number)}
+        row |= {"Seat": COLOURS[position.seat], "Its line": analysis.game.line_name(opinion.line)}
+        solved = position.exact or position.equilibrium
+        row["Is best"] = ("yes" if opinion.line in solved.best_lines else "no") if solved else ""
+        if policy := opinion.policy:
+            row["Its policy"] = f"{policy[opinion.line]:.0%}"
+            on_best = sum(policy[line] for line in solved.best_lines) if solved else None
+            row["On best"] = "" if on_best is None else f"{on_best:.0%}"
+        if opinion.values:
+            row["Its value"] = f"{opinion.values[position.seat]:.0%}"
+        row["Exact value"] = exact_text(position)
+        rows.append(row)
+    return text_table(list(rows[0]), [list(row.values()) for row in rows], names=4)
+
+
+def policy_table(game: Game, position: Position, policy: Mapping[int, float]) -> Table:
+    """Each undrawn line's probability, the greatest first, beside its exact value."""
+    rows = [
+        [game.line_name(line), f"{policy[line]:.1%}", exact_text(position, line)]
+        for line in sorted(policy, key=lambda line: -policy[line])
+    ]
+    return text_table(["Line", "Its policy", "Exact value"], rows)
+
+
+def exact_text(position: Position, line: int | None = None) -> str:
+    """The perfect result or the mover's share in the equilibrium, now or after `line`."""
+    if exact := position.exact:
+        margin = exact.margin if line is None else exact.line_margins.get(line)
+        return "" if margin is None else margin_text(position.seat, margin)
+    if found := position.equilibrium:
+        return f"{found.shares[position.seat] if line is None else found.line_shares[line]:.0%}"
+    return ""
+
+
 def _value(position: Position, line: int | None = None) -> str:
     """What the position is worth, or what it is worth after `line`."""
-    if exact := position.exact:
-        return margin_text(
-            position.seat, exact.margin if line is None else exact.line_margins[line]
-        )
+    if position.exact:
+        return exact_text(position, line)
     if estimate := position.estimate:
         if line is not None and estimate.play_outs:  # Any other change is too noisy to show.
             return chance_text(estimate.line_chances[line])

@@ -7,7 +7,9 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image
 
+from dab_agents import make_agent
 from dab_app.cli import main
+from dab_env import Batch, Game
 from dab_env.records import read_record
 
 RECORD = Path(__file__).parents[1] / "env" / "fixtures" / "record-1.txt"
@@ -73,6 +75,43 @@ def test_estimates_are_marked(analyze):
     assert "Only two players have perfect play" in out
 
 
+@pytest.mark.parametrize("players", [2, 3])
+def test_an_agents_policy_and_values_stand_beside_the_exact_ones(analyze, players):
+    flags = f"--size 2 --players {players} --estimate-seconds 0"
+    out = analyze("0 1 7", f"{flags} --agent ppo --json a.json --svg a.svg")
+    game, agent = Game(2, players, [0, 1, 7]), make_agent("ppo")
+    policy, value = agent.policy(game), agent.evaluate(Batch.of(game))[1][0, 0]
+    saved = json.loads(Path("a.json").read_text())
+    last, position = saved["opinions"][-1], saved["position"]
+    assert (saved["agent"], len(saved["opinions"])) == ("ppo", 4)
+    assert last["policy"] == pytest.approx({str(line): policy[line] for line in policy})
+    assert last["values"][game.to_move] == pytest.approx(value)
+    best = (position["exact"] or position["equilibrium"])["best_lines"]
+    assert f"{sum(map(policy.get, best)):.0%} {value:.0%}" in out
+    assert all(f"{game.line_name(line)} {policy[line]:.1%}" in out for line in policy)
+    assert f"{max(policy.values()):.0%}" in Path("a.svg").read_text("utf-8")
+
+
+NO_VALUES = """
+from torch import nn
+from dab_agents.ppo import TorchAgent
+
+def make():
+    return TorchAgent(nn.Sequential(nn.Flatten(), nn.LazyLinear(12)), observation="flat")
+"""
+
+
+@pytest.mark.parametrize(
+    ("agent", "has_policy", "has_values"),
+    [("hard", False, False), ("mcts:sims=4", True, True), ("py:mine.py:make", True, False)],
+)
+def test_an_agent_shows_only_what_it_has(analyze, agent, has_policy, has_values):
+    Path("mine.py").write_text(NO_VALUES)
+    out = analyze("0 1 7", f"--size 2 --agent {agent}")
+    assert "Its line" in out
+    assert ("Its policy" in out, "Its value" in out) == (has_policy, has_values)
+
+
 def test_without_a_budget_it_says_what_is_unknown(analyze):
     out = analyze("A1-B1", "--seconds 0 --estimate-seconds 0")
     assert "1 Coral A1-B1 not solved" in out
@@ -93,6 +132,7 @@ def test_standard_input(monkeypatch, capsys):
         ("A1-B1", "--at 2", "--at must be a whole number from 0 to 1"),
         ("A1-B1", "--json ./game.txt", "would overwrite an input"),
         ("A1-B1", "--svg a --gif a", "would overwrite --svg"),
+        ("A1-B1", "--agent nobody --json a", "unknown agent"),
         ("A1-B1", "--gif .", "is a folder"),
         ("A1-B1", "other.txt", "unexpected argument"),
     ],

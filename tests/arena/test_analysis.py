@@ -162,6 +162,7 @@ def test_a_bad_budget(seconds):
 
 def test_jupyter_shows_the_moves_as_a_table():
     analysis = analyze(Game(2, moves=["A2-B2"], start="swedish"), seconds=600, table_mb=1)
+    assert "Blue +4" in str(analysis)
     table = ElementTree.fromstring(analysis._repr_html_())
     assert [[cell.text for cell in row][:4] for row in table.iter("tr")][1:] == [
         ["1", "Coral", "A2-B2", "Blue +4"],
