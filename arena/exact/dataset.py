@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -25,8 +25,10 @@ from dab_arena.exact.sampling import Sampler, weighted_order
 from dab_arena.tournaments.mistakes import PHASES
 from dab_arena.tournaments.played import NO_MOVE
 from dab_env._internal.cores import MAX_THREADS, usable_cores
+from dab_env._internal.file_kinds import DATA_SET
 from dab_env._internal.files import AnyPath, check_writable
 from dab_env._internal.jit import Array
+from dab_env._internal.progress import notebook_progress
 from dab_env._internal.waiting import submit_ahead, wait_for
 from dab_env.batch import Batch
 from dab_env.errors import SettingError, whole_number
@@ -93,10 +95,13 @@ def write_dataset(
     jobs = usable_cores() if jobs is None else whole_number("jobs", jobs, 1, MAX_THREADS)
     if Path(path).suffix.lower() != ".npz":
         raise SettingError(f"a data set is a NumPy archive, so its name must end in .npz: {path}")
-    check_writable(path)
+    check_writable(path, DATA_SET)
     about = {"format": FORMAT, "version": VERSION, "exam_suite_version": suite.VERSION}
     about |= {"phase_names": PHASES, **asdict(settings)}
-    with contextlib.closing(_chunks(settings, positions, jobs, progress)) as chunks:
+    with (
+        notebook_progress("Positions", progress) as report,
+        contextlib.closing(_chunks(settings, positions, jobs, report)) as chunks,
+    ):
         write_npz(path, positions, chunks, about)
 
 
@@ -115,7 +120,7 @@ def _most_lines_left(size: tuple[int, int], asked: int | None) -> int:
 
 
 def _chunks(
-    settings: _Settings, positions: int, jobs: int, progress: Progress | None
+    settings: _Settings, positions: int, jobs: int, report: Callable[[int, int], object]
 ) -> Generator[Arrays, None, None]:
     """The chunks in order. Threads work only a little ahead of the writer, to bound memory."""
     cancelled, own = threading.Event(), threading.local()
@@ -134,8 +139,7 @@ def _chunks(
             is_done = False
             while not is_done:
                 is_done = wait_for(future, _PROGRESS_SECONDS).done()
-                if progress:
-                    progress(sum(worker.solved for worker in workers), positions)
+                report(sum(worker.solved for worker in workers), positions)
             yield future.result()
     finally:
         cancelled.set()

@@ -1,4 +1,8 @@
-"""Writes a `.npz` file a few rows at a time, which `np.savez` cannot."""
+"""Writes a `.npz` file a few rows at a time.
+
+`np.savez` needs every array whole, in memory or in an uncompressed file, and a data set's
+observations may take a hundred gigabytes that way.
+"""
 
 import contextlib
 import shutil

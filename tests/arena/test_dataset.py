@@ -86,10 +86,11 @@ def test_an_interruption_keeps_the_old_file_and_leaves_no_other(tmp_path):
             raise KeyboardInterrupt
 
     path = tmp_path / "a.npz"
-    path.write_bytes(b"old")
+    write_dataset(path, 2, positions=1)
+    old = path.read_bytes()
     with pytest.raises(KeyboardInterrupt):
         write_dataset(path, 2, positions=10_000_000, progress=interrupt)
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [old]
 
 
 @pytest.mark.parametrize(
