@@ -26,7 +26,7 @@ def main():
     parser.add_argument("--exploit", nargs="*", default=["2x3", "3x3"], metavar="SIZE")
     flags = parser.parse_args()
     header = ["Agent", *(f"Exam {size}" for size in flags.exam)]
-    header += (f"Sure margins {size}" for size in flags.exploit)
+    header += (f"Guaranteed on {size}" for size in flags.exploit)
     rows = (
         [
             f"`{agent}`",

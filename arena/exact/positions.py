@@ -20,9 +20,9 @@ def check_two_players(players: int) -> None:
         raise SettingError(f"{players} players have no perfect play: compare them in a tournament")
 
 
-def batch_after(size: tuple[int, int], moves: Array, drawn: Array | int) -> Batch:
+def batch_after(size: tuple[int, int], moves: Array, drawn: Array | int, players: int = 2) -> Batch:
     """A game for each row of `moves`, after the first `drawn` of them."""
-    batch, drawn = Batch(len(moves), size), np.broadcast_to(drawn, len(moves))
+    batch, drawn = Batch(len(moves), size, players), np.broadcast_to(drawn, len(moves))
     for ply in range(np.max(drawn)):
         games = np.flatnonzero(drawn > ply)
         batch.step(moves[games, ply], games)

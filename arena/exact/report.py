@@ -1,4 +1,4 @@
-"""Exams and exploitability as tables."""
+"""Exams as tables."""
 
 from __future__ import annotations
 
@@ -11,11 +11,9 @@ from dab_arena.estimates import Estimate
 from dab_arena.reports import Section, plain_text, text_table
 from dab_env.game import Game
 from dab_env.render import board_text, status_text
-from dab_env.seats import SEATS
 
 if TYPE_CHECKING:
     from dab_arena.exact.exam import ExamResult, Marks, WrongAnswer
-    from dab_arena.exact.exploit import SeatExploitability
 
 _REASONS_SHOWN = 3
 _MARKS = ("Optimal", "Win kept", "Boxes lost")
@@ -43,34 +41,6 @@ def exam_report(
     if len(results) > 1:
         rows = [[result.agent, *_cells(result)] for result in results]
         yield "Together", text_table(["Agent", *_MARKS], rows)
-
-
-def exploit_report(name: str, seed: int, seats: Sequence[SeatExploitability]) -> Iterator[Section]:
-    """What each seat is sure of, and the game that shows it."""
-    board = "×".join(map(str, seats[0].game.size))
-    title = f"{name} against its best response on {board}, seed {seed}"
-    rows = [
-        [
-            f"{seat.seat + 1}. {SEATS[seat.seat].name}",
-            _signed(seat.guaranteed_margin) + " or less" * (not seat.is_exact),
-            _signed(seat.perfect_margin),
-            str(seat.gap),
-            f"{seat.positions:,}",
-        ]
-        for seat in seats
-    ]
-    header = ["Seat", "Sure margin", "Perfect margin", "Gap", "Positions asked"]
-    yield title, text_table(header, rows)
-    if not all(seat.is_exact for seat in seats):
-        yield "", Text("It answered some position in two ways, so a worse game may exist.")
-    elif not any(seat.gap or seat.forfeit for seat in seats):
-        yield "", Text("There is nothing to exploit.")
-    for seat in seats:
-        if seat.gap or seat.forfeit:
-            lines = [" ".join(map(seat.game.line_name, seat.game.moves))]
-            if seat.forfeit:
-                lines.append(f"It then {seat.forfeit}, and so takes no more boxes.")
-            yield f"Its worst game as {SEATS[seat.seat].name}", plain_text(*filter(None, lines))
 
 
 def _words(name: str) -> str:
@@ -105,7 +75,3 @@ def _wrong_answer(game: Game, wrong: WrongAnswer, ascii_only: bool) -> Section:
     verdict = Text(f"{game.line_name(wrong.line)} lost {cost}. Best: {best}")
     parts = board_text(game, ascii_only), status_text(game, ascii_only), verdict
     return f"Position {wrong.position} ({kind})", Text("\n").join(parts)
-
-
-def _signed(margin: int) -> str:
-    return f"{margin:+}" if margin else "0"

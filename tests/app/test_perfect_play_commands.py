@@ -36,7 +36,7 @@ def test_exam_reports_each_agent_with_its_worst_boards(capsys):
 
 def test_exploit_writes_records_that_replay_to_the_stated_margins(capsys):
     assert dab("exploit medium --size 2 --json exploit.json --records games") == 0
-    assert "worst game as Coral" in capsys.readouterr().out
+    assert "worst game in seat 1" in capsys.readouterr().out
     saved = json.loads(Path("exploit.json").read_text())["seats"]
     for seat, row in zip(exploitability("medium", 2), saved, strict=True):
         record = read_record(f"games/seat-{seat.seat + 1}.txt")
@@ -45,6 +45,17 @@ def test_exploit_writes_records_that_replay_to_the_stated_margins(capsys):
         assert record.seats[seat.seat] == "medium"
         assert parse_record(row["record"]).game.moves == row["moves"] == record.game.moves
     assert dab("analyze games/seat-1.txt --estimate-seconds 0") == 0
+
+
+def test_exploit_gives_each_seat_of_three_its_best_response(capsys):
+    assert dab("exploit medium --size 2 --players 3 --json exploit.json --records games") == 0
+    assert "Best share" in capsys.readouterr().out
+    saved = json.loads(Path("exploit.json").read_text())
+    assert (saved["players"], len(saved["seats"])) == (3, 3)
+    for seat, row in enumerate(saved["seats"]):
+        record = read_record(f"games/seat-{seat + 1}.txt")
+        assert record.seats[seat] == "best response"
+        assert row["best_share"] == (seat in record.game.winners) / len(record.game.winners)
 
 
 def test_dataset_takes_its_flags(capsys):
@@ -66,7 +77,7 @@ def test_dataset_takes_its_flags(capsys):
         ("exam easy --json .", "is a folder"),
         ("exploit", "name one agent"),
         ("exploit easy hard", "name one agent"),
-        ("exploit easy --players 4", "no perfect play"),
+        ("exploit easy --players 5", "from 2 to 4"),
         ("dataset", "--out"),
         ("dataset --players 3 --out a.npz", "no perfect play"),
     ],
