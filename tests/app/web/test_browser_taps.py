@@ -53,9 +53,10 @@ def test_a_chain_is_taken_whole_with_200_ms_each_way(visit, client):
     page = visit(client.url, **PHONE)
     page.add_init_script(LATENCY)
     sit_at(page, bo.ticket, online=True)
-    for name in TAKE_IT_AND_MOVE:
-        tap(page, name)
-        page.wait_for_timeout(250)
+    # The page times the taps, so that a slow machine cannot space them further apart.
+    tap_each = "gaps => gaps.forEach((gap, at) => setTimeout(() => gap.click(), 250 * at))"
+    page.evaluate(tap_each, [line(page, name).element_handle() for name in TAKE_IT_AND_MOVE])
+    expect(page.locator("#status")).to_have_text("Ann’s turn")
     room = ann.until(lambda room: room["to_move"] == 0 and room["scores"][1])
     assert room["moves"][7:] == [Game(3).line(name) for name in TAKE_IT_AND_MOVE]
     assert room["scores"] == scores(page) == [0, 3]
