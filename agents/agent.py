@@ -63,7 +63,7 @@ class Agent:
         if game.over:
             raise IllegalMoveError(_GAME_OVER)
         self.check(game.size, game.players)
-        return game.line(self._lines(batch, _FIRST_GAME, seeds).item())
+        return game.line(choose_unchecked(self, batch, _FIRST_GAME, seeds).item())
 
     def choose_batch(
         self, batch: Batch, games: ArrayLike | None = None, seeds: ArrayLike | None = None
@@ -74,7 +74,7 @@ class Agent:
         its seed, not on the rest of the batch or on earlier calls.
         """
         chosen = batch.select(games)
-        return self._lines(batch, chosen, self._checked_seeds(batch, chosen, seeds))
+        return choose_unchecked(self, batch, chosen, self._checked_seeds(batch, chosen, seeds))
 
     def check(self, size: Size, players: int) -> None:
         """Raises a SettingError if the agent cannot play such a game."""
@@ -98,12 +98,6 @@ class Agent:
             raise SettingError(f"give one seed for each of the {len(games)} games")
         return seeds
 
-    def _lines(self, batch: Batch, games: Array, seeds: Array) -> Array:
-        lines = np.empty(len(games), np.int64)
-        with self._lock:
-            self._choose(batch, games, seeds, lines)
-        return lines
-
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
         """Writes the line for unfinished game `games[i]`, using `seeds[i]`, into `lines[i]`."""
         if playing_method(self) != "choose":
@@ -122,6 +116,17 @@ class Agent:
         """To be held by whatever uses the agent's working memory."""
         lock: Lock = vars(self).get("_own_lock") or vars(self).setdefault("_own_lock", Lock())
         return lock
+
+
+def choose_unchecked(agent: Agent, batch: Batch, games: Array, seeds: Array) -> Array:
+    """The lines of an agent that plays by `_choose`, for unfinished games that it can play.
+
+    `games` is int64 and `seeds` uint64, and both are contiguous.
+    """
+    lines = np.empty(len(games), np.int64)
+    with agent._lock:
+        agent._choose(batch, games, seeds, lines)
+    return lines
 
 
 def playing_method(player: object) -> str | None:

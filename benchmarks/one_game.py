@@ -13,7 +13,7 @@ import dab_env
 from dab_agents import make_agent
 from dab_env import Batch, Game
 
-SIZE, LINES, LINES_DRAWN, POSITIONS, DEPTH, ROUNDS = 5, 60, 25, 200, 2, 15
+SIZE, LINES, LINES_DRAWN, POSITIONS, DEPTH, ROUNDS = 5, 60, 25, 200, 2, 7
 ORDER = np.random.default_rng(0).permutation(LINES)
 
 

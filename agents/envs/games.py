@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from dab_agents.agent import choose_unchecked
 from dab_agents.envs import turns
 from dab_agents.envs.opponents import OpponentChoice, Opponents, players_for
 from dab_agents.rewards import load_reward
@@ -159,7 +160,8 @@ class LearnerGames:
             for entry in set(self._waiting.tolist()) - {turns.NOBODY_WAITS}:
                 games = (self._waiting == entry).nonzero()[0]
                 agent = self.opponents.agent(entry)
-                self.batch.step(agent.choose_batch(self.batch, games, self._seeds[games]), games)
+                lines = choose_unchecked(agent, self.batch, games, self._seeds[games])
+                self.batch.step(lines, games)
         self.is_ready = True
 
 

@@ -115,9 +115,8 @@ class Observer:
 
 def observer_for(size: tuple[int, int], players: int, form: Form, chain_features: bool) -> Observer:
     """An Observer that is made once, and then shared."""
-    return _cached_observer(
-        size, players, form, one_of("chain_features", chain_features, (False, True))
-    )
+    one_of("chain_features", chain_features, (False, True))  # The cache needs a hashable value.
+    return _cached_observer(size, players, form, chain_features)
 
 
 _cached_observer = functools.cache(Observer)
