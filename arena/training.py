@@ -59,7 +59,7 @@ class Training:
     @property
     def opponents(self) -> set[str]:
         """The agents that it trained against or started from, in this run or in an earlier one."""
-        names = set()
+        names: set[str] = set()
         for config in (run["config"] for run in self._runs):
             if config.get("self_play") != 1:
                 names.update(config.get("opponents") or ())

@@ -392,7 +392,8 @@ def test_two_classes_of_one_name_are_told_apart():
         exec(NETWORK.replace("outputs = ", f"outputs = {sign}"), script)
         classes.append(script["Net"])
         runs[name] = f"{name}.safetensors"
-        TorchAgent(script["Net"](observation_shape((2, 2), 2, "planes", False), 12, 2)).save(runs[name], 2)
+        module = script["Net"](observation_shape((2, 2), 2, "planes", False), 12, 2)
+        TorchAgent(module).save(runs[name], 2)
         checkpoint = load_checkpoint(runs[name])  # As two runs of a script would name them.
         spec = dataclasses.replace(checkpoint.network, name="py:__main__:Net")
         save_checkpoint(runs[name], dataclasses.replace(checkpoint, network=spec))

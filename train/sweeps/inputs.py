@@ -160,4 +160,4 @@ class Listener:
                 self._note(f"${os.fsdecode(name)}")
             return look_up(environment, name)
 
-        kind.__getitem__ = read  # type: ignore[method-assign, assignment]
+        kind.__getitem__ = read  # type: ignore[method-assign]

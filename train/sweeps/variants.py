@@ -16,7 +16,7 @@ from dab_agents.external.loading import as_setting_error
 from dab_agents.external.worker import Worker
 from dab_env._internal.progress import ProgressBar
 from dab_env.errors import DabError, FormatError, SettingError
-from dab_train.config import TrainConfig
+from dab_train.config import Clock, TrainConfig
 from dab_train.runs.digests import digest_of_objects
 from dab_train.runs.settings_file import override, settings_in
 from dab_train.sweeps.inputs import digest_of
@@ -59,7 +59,7 @@ def _with_changes(shared: TrainConfig, changes: dict[str, Any]) -> TrainConfig:
         raise SettingError("all variants share one size, one number of players and the same seeds")
     if config.clock == "wall":
         raise SettingError("runs that share a machine are timed by the cpu clock: leave out clock")
-    clock = None if config.steps else "cpu"
+    clock: Clock | None = None if config.steps else "cpu"
     return dataclasses.replace(config, clock=clock, cores=config.cores or 1)
 
 
