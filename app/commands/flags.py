@@ -93,24 +93,6 @@ def _files_in(value: object) -> list[Path]:
     return [value] if isinstance(value, Path) else []
 
 
-def check_outputs(**paths: Path | None) -> None:
-    """Checks that the flags name different, writable files, before the long work starts.
-
-    `records` is a folder, and `record` is a file that is only read.
-    """
-    owners: dict[str, str] = {}
-    for name, path in paths.items():
-        if path is None:
-            continue
-        flag = "the record" if name == "record" else f"--{name}"
-        if (owner := owners.setdefault(os.path.realpath(path), flag)) != flag:
-            raise SettingError(f"{flag} {path} would overwrite {owner}: choose another name")
-        if name not in ("record", "records"):
-            if str(path) == "-":
-                raise SettingError(f"{flag} takes a file: for standard output, give /dev/stdout")
-            check_writable(path)
-
-
 def _flag_types(flags: Any, prefix: str = "") -> dict[str, Any]:
     """The type of each flag's value: `bool` if it takes none, and `tuple` if it takes many."""
     types: dict[str, Any] = {}
