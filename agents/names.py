@@ -54,6 +54,7 @@ KINDS = {
         "search.expert.agent",
         "Expert",
         {"seconds": _finite, "nodes": int, "threads": int, "network": str},
+        target="path",
     ),
     "py": Kind("external.python", "PythonAgent", _TIME_LIMITS, target="target"),
     "engine": Kind("external.engine", "Engine", _TIME_LIMITS, target="command"),

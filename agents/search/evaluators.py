@@ -1,4 +1,4 @@
-"""Turns what a user has, a torch module or an object with `evaluate`, into an Evaluator."""
+"""Turns a checkpoint, a torch module or an object with `evaluate` into an Evaluator."""
 
 import sys
 from typing import Any
@@ -7,12 +7,15 @@ import numpy as np
 
 from dab_agents.external.base import Forfeit
 from dab_agents.networks.evaluator import Evaluator, Prediction
+from dab_agents.networks.spec import Code
+from dab_agents.ppo.agent import PPOAgent
+from dab_env._internal.files import AnyPath
 from dab_env.batch import Batch
 from dab_env.errors import SettingError
 
 
 def as_evaluator(network: Any) -> Evaluator:
-    """Raises a SettingError if `network` is none of those."""
+    """Raises a SettingError unless `network` is a torch module or has `evaluate`."""
     if isinstance(network, Evaluator) and type(network).predict is not Evaluator.predict:
         return network
     if "torch" in sys.modules and isinstance(network, sys.modules["torch"].nn.Module):
@@ -27,8 +30,17 @@ def as_evaluator(network: Any) -> Evaluator:
     )
 
 
-def trained_reward(history: list[dict[str, Any]]) -> str:
-    """The name of the reward that a checkpoint with this history was last trained for."""
+def load_evaluator(kind: str, path: AnyPath | None, network: Code | None) -> PPOAgent:
+    """A checkpoint, a run or the shipped networks, for an agent whose name starts with `kind`."""
+    try:
+        return PPOAgent(0, path, network=network)
+    except SettingError as error:  # The remedy may be an agent's name, which must be of this kind.
+        raise SettingError(str(error).replace(f"ppo:{path}", f"{kind}:{path}")) from None
+
+
+def trained_reward(evaluator: Evaluator) -> str:
+    """The name of the reward that a network was last trained for. Only a checkpoint records it."""
+    history = evaluator.history if isinstance(evaluator, PPOAgent) else []
     config = history[-1].get("config") if history else None
     return str(config.get("reward", "win")) if isinstance(config, dict) else "win"
 

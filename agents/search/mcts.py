@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dab_agents.agent import Agent
-from dab_agents.networks.checkpoint import load_checkpoint
 from dab_agents.networks.spec import Code
-from dab_agents.ppo.agent import PPOAgent
 from dab_agents.rewards import load_reward
-from dab_agents.search.evaluators import as_evaluator, trained_reward
+from dab_agents.search.evaluators import as_evaluator, load_evaluator, trained_reward
+from dab_agents.search.greed import estimate_greed
 from dab_agents.search.gumbel import (
     CONSIDERED,
     gumbel_noise,
@@ -57,9 +56,11 @@ class MCTS(Agent):
     """Searches each position with `sims` simulations.
 
     `evaluator` is a torch module, or an object with `evaluate(batch)`, such as a `ppo` agent.
-    Each seat plays for its share of `reward`, which the network's values should predict.
+    Each seat plays for its share of `reward`, which the network's values should predict. By
+    default that is the reward that a checkpoint was trained for, or else "win".
     Nothing is kept between searches, so a result depends only on the position, the seed and the
-    network's weights at that moment.
+    network's weights at that moment. With three or four players the order of the moves counts
+    too, since it shows how the rivals play.
     """
 
     def __init__(
@@ -67,11 +68,15 @@ class MCTS(Agent):
         evaluator: Any,
         sims: int = DEFAULT_SIMS,
         seed: int | None = None,
-        reward: RewardLike = "win",
+        reward: RewardLike | None = None,
     ) -> None:
         super().__init__(seed)
         self.sims = whole_number("sims", sims, 1, MAX_SIMS)
         self.evaluator = as_evaluator(evaluator)
+        if reward is None and (reward := trained_reward(self.evaluator)) not in BUILT_IN:
+            raise SettingError(
+                f"a checkpoint never imports code, so name its reward: add reward={reward}"
+            )
         self.reward = load_reward(reward)
         self._checked: set[tuple[Size, int]] = set()
 
@@ -109,7 +114,11 @@ class MCTS(Agent):
         self, batch: Batch, seeds: Array, noise: bool = False, only_lines: bool = False
     ) -> SearchResult:
         games, nodes = np.arange(len(batch)), len(batch) * (self.sims + 1)
-        tree = new_tree(nodes, nodes * int(batch.lines_left.max()), self.reward.is_win)
+        tree = new_tree(nodes, nodes * int(batch.lines_left.max()), len(batch), self.reward.is_win)
+        # In self-play the rivals are the search itself, and greed belongs to the ordinary game.
+        models_rivals = batch.players > 2 and self.reward.is_win and not noise
+        if models_rivals:
+            tree.greed[:, : batch.players] = estimate_greed(batch, self.evaluator)
         prove = None if self.reward.is_win else functools.partial(score_finished, self.reward)
         first, prediction = simulate(
             tree, self.evaluator, batch, games, np.full(len(batch), NO_EDGE)
@@ -126,12 +135,13 @@ class MCTS(Agent):
 
         for width in widths[widths.any(1)]:
             moves = read_moves(tree, roots)
-            ranked = rank_most_visited(moves, gumbel + improved_logits(moves, root_values))
+            logits = improved_logits(moves, root_values, models_rivals)
+            ranked = rank_most_visited(moves, gumbel + logits)
             rows, places = np.nonzero(np.arange(ranked.shape[1]) < width[:, None])
             simulate(tree, self.evaluator, batch, rows.copy(), ranked[rows, places], prove)
 
         moves = read_moves(tree, roots)
-        logits = improved_logits(moves, root_values)
+        logits = improved_logits(moves, root_values, models_rivals)
         chosen = rank_most_visited(moves, gumbel + logits)[:, 0]
         outcomes = _outcomes(moves, logits, tree.nodes["status"][roots] == PROVEN)
         has_margins = prediction is not None and prediction.margins is not None
@@ -148,19 +158,8 @@ def mcts(
     network: Code | None = None,
     reward: RewardLike | None = None,
 ) -> MCTS:
-    """The agent named `mcts`: a search with a checkpoint or run, or with the shipped networks.
-
-    By default it plays for the reward that the network was trained for.
-    """
-    if reward is None:
-        reward = "win" if path is None else trained_reward(load_checkpoint(path).history)
-        if reward not in BUILT_IN:
-            name = f"mcts:{path},reward={reward}"
-            raise SettingError(f"a checkpoint never imports code, so name its reward: {name}")
-    try:
-        return MCTS(PPOAgent(0, path, network=network), sims, seed, reward)
-    except SettingError as error:  # The remedy may be an agent's name, which must be of this kind.
-        raise SettingError(str(error).replace(f"ppo:{path}", f"mcts:{path}")) from None
+    """The agent named `mcts`: a search with a checkpoint or run, or with the shipped networks."""
+    return MCTS(load_evaluator("mcts", path, network), sims, seed, reward)
 
 
 def _softmax(logits: Array) -> Array:

@@ -10,7 +10,7 @@ from dab_env._internal.structs import Struct, field
 from dab_env.chain_graph import LEADS_OUT, TAKEN, Graph, is_free_capture, settle
 from dab_env.chains import NO_CHAIN, Chains, is_inner_line
 from dab_env.game import Game, records_of
-from dab_env.geometry import MAX_BOXES, Board
+from dab_env.geometry import MAX_BOXES, MAX_LINES, Board
 from dab_env.rules import State, draw, fewest_open_sides
 
 NO_MOVE = -1
@@ -22,10 +22,12 @@ class Scratch(Struct):
     chains: Chains = field(Chains.dtype)
     graph: Graph = field(Graph.dtype)
     move_of_group: Array = field(np.int16, 2 * MAX_BOXES)
+    probs: Array = field(np.float64, MAX_LINES)
 
 
 @inlined
-def _can_capture(board: Board, state: State) -> bool:
+def can_capture(board: Board, state: State) -> bool:
+    """Whether some box has one open side."""
     found = False
     for box in range(board.boxes):
         found |= state.open_sides[box] == 1
@@ -42,7 +44,7 @@ def _is_free(board: Board, state: State, scratch: Scratch, line: int, kept: int)
 @kernel
 def first_free_capture(board: Board, state: State, scratch: Scratch) -> int:
     """The lowest line that is a free capture, or NO_MOVE."""
-    if _can_capture(board, state):
+    if can_capture(board, state):
         _, kept = settle(board, state, scratch.chains, scratch.graph)
         for line in range(board.lines):
             if _is_free(board, state, scratch, line, kept):
@@ -53,7 +55,7 @@ def first_free_capture(board: Board, state: State, scratch: Scratch) -> int:
 @kernel
 def take_free_captures(board: Board, state: State, scratch: Scratch) -> None:
     """Makes captures until none is left, or the mover must choose whether to double-cross."""
-    while _can_capture(board, state):
+    while can_capture(board, state):
         offered, kept = settle(board, state, scratch.chains, scratch.graph)
         if offered == kept:
             return

@@ -5,6 +5,7 @@ A simulation has three steps: `descend` to a leaf, `expand` it with the network'
 
 Nodes are found by a hash of the position, so transpositions share one. A node holds an outcome for
 every seat, and nothing is ever negated: a capture keeps the turn, and three seats have no sign.
+A seat either plays its best, or is a rival whose moves are a matter of chance, as in greed.py.
 """
 
 import math
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dab_agents.search.greed import PLAYS_ITS_BEST, TEMPERATURE, greedy_probs
 from dab_agents.search.moves import NO_MOVE, Scratch, group_lines, list_lines, take_free_captures
 from dab_env._internal.jit import Array, inlined, int64, kernel
 from dab_env._internal.seeds import derive
@@ -34,6 +36,8 @@ POLICY_ANCHOR = 0.05
 
 Such games have no one right way to play, and a long search would fit rivals that do not exist.
 """
+RIVAL_FORESIGHT = 4.0
+"""In logits, how much a rival that is not being greedy prefers a won game to a lost one."""
 FIRST_VISIT_PENALTY = 0.1
 """An unvisited move is taken to be this much worse than its position."""
 PRIOR_FLOOR = 0.05
@@ -49,6 +53,7 @@ class Node(Struct):
     mover: int = field(np.int8)
     edge_count: int = field(np.int16)
     first_edge: int = field(np.int32)
+    greed: float = field(np.float32)  # the mover's
     predicted: Array = field(np.float32, 2, MAX_PLAYERS)  # the network's outcome
     outcome: Array = field(np.float32, 2, MAX_PLAYERS)  # the search's
 
@@ -58,6 +63,8 @@ class Edge(Struct):
 
     line: int = field(np.int32)
     prior: float = field(np.float32)
+    greedy: float = field(np.float32)  # a greedy rival's probability of making it
+    odds: float = field(np.float32)  # this rival's
     visits: int = field(np.int32)
     child: int = field(np.int32)
 
@@ -89,9 +96,11 @@ class Tree(NamedTuple):
     edges: Array
     header: Array
     """One Header."""
+    greed: Array
+    """By game and seat. At first every seat PLAYS_ITS_BEST."""
 
 
-def new_tree(nodes: int, edges: int, is_ordinary: bool = True) -> Tree:
+def new_tree(nodes: int, edges: int, games: int = 1, is_ordinary: bool = True) -> Tree:
     """An empty tree. The caller must not let it grow past that many nodes and edges.
 
     Unless the game `is_ordinary`, the tree assumes nothing about the reward: every line is a move,
@@ -99,7 +108,8 @@ def new_tree(nodes: int, edges: int, is_ordinary: bool = True) -> Tree:
     """
     header = Header.zeros(1)
     header["is_ordinary"], header["margin_share"] = is_ordinary, MARGIN_SHARE * is_ordinary
-    return Tree(Node.zeros(2 * nodes), np.empty(edges, Edge.dtype), header)
+    greed = np.full((games, MAX_PLAYERS), PLAYS_ITS_BEST)
+    return Tree(Node.zeros(2 * nodes), np.empty(edges, Edge.dtype), header, greed)
 
 
 @inlined
@@ -149,7 +159,46 @@ def find_node(tree: Tree, board: Board, state: State, game: int) -> int:
     while tree.nodes[index].status != EMPTY and tree.nodes[index].key != key:
         index = (index + 1) % len(tree.nodes)
     tree.nodes[index].key, tree.nodes[index].mover = key, state.to_move
+    tree.nodes[index].greed = tree.greed[game, state.to_move]
     return int(index)
+
+
+@inlined
+def _select_for_rival(tree: Tree, node: Node) -> int:
+    """The open move whose visits lag most behind its odds, or NO_EDGE if there is none."""
+    best, chosen = -1.0, NO_EDGE
+    for move, edge in enumerate(tree.edges[edges_of(node)]):
+        is_open = edge.child == NO_NODE or tree.nodes[edge.child].status not in (WAITING, PROVEN)
+        if is_open and edge.odds / (1 + edge.visits) > best:
+            best, chosen = edge.odds / (1 + edge.visits), move
+    return chosen
+
+
+@kernel
+def _update_rival(tree: Tree, node: Node) -> None:
+    """Sets the odds of a rival's moves, and the outcome to their mean by those odds.
+
+    The prediction stands in for the moves that have no outcome yet.
+    """
+    edges, total = tree.edges[edges_of(node)], 0.0
+    for edge in edges:
+        after = tree.nodes[edge.child] if has_outcome(tree, edge) else node
+        prior = (1 - PRIOR_FLOOR) * edge.prior + PRIOR_FLOOR / len(edges)
+        attraction = math.exp(RIVAL_FORESIGHT * after.outcome[WIN, node.mover])
+        edge.odds = attraction * prior ** (1 / TEMPERATURE)
+        total += edge.odds
+    mixed, all_proven = 0.0, True
+    for edge in edges:
+        edge.odds = node.greed * edge.greedy + (1 - node.greed) * edge.odds / total
+        mixed += edge.odds
+        if has_outcome(tree, edge):
+            mix_in(node.outcome, tree.nodes[edge.child].outcome, edge.odds / mixed)
+            all_proven &= tree.nodes[edge.child].status == PROVEN
+        else:
+            mix_in(node.outcome, node.predicted, edge.odds / mixed)
+            all_proven = False
+    if all_proven:
+        node.status = PROVEN
 
 
 @inlined
@@ -190,7 +239,10 @@ def descend(
         simulation.length += 1
         node = tree.nodes[index]
         if move == NO_EDGE and node.status == EXPANDED:
-            move = _select(tree, node, int64(state.players))
+            if node.greed == PLAYS_ITS_BEST:
+                move = _select(tree, node, int64(state.players))
+            else:
+                move = _select_for_rival(tree, node)
         if move == NO_EDGE:
             return bool(node.status == EMPTY)
         edge = tree.edges[node.first_edge + move]
@@ -226,6 +278,13 @@ def add_leaf(tree: Tree, board: Board, state: State, simulation: Simulation) -> 
         if simulation.move_of_line[line] != NO_MOVE:
             edge = tree.edges[node.first_edge + simulation.move_of_line[line]]
             edge.line, edge.prior, edge.visits, edge.child = line, _LEAST_PRIOR, 0, NO_NODE
+            edge.greedy = 0
+    if node.greed != PLAYS_ITS_BEST:
+        greedy_probs(board, state, header.scratch.chains, header.scratch.probs)
+        for line in range(board.lines):
+            if simulation.move_of_line[line] != NO_MOVE:
+                edge = tree.edges[node.first_edge + simulation.move_of_line[line]]
+                edge.greedy += header.scratch.probs[line]
     return True
 
 
@@ -290,8 +349,10 @@ def _update(tree: Tree, node: Node, players: int) -> None:
 
 @kernel
 def back_up(tree: Tree, simulation: Simulation, players: int) -> None:
-    """Updates the nodes above the leaf, from the bottom up."""
-    for step in range(simulation.length - 2, -1, -1):
+    """Updates the path from the bottom up. A rival's leaf is included, since it needs its odds."""
+    for step in range(simulation.length - 1, -1, -1):
         node = tree.nodes[simulation.path[step]]
-        if node.status == EXPANDED:
+        if node.status == EXPANDED and node.greed != PLAYS_ITS_BEST:
+            _update_rival(tree, node)
+        elif node.status == EXPANDED and step < simulation.length - 1:
             _update(tree, node, players)

@@ -35,7 +35,7 @@ def test_it_learns_who_is_in_each_seat_from_their_moves(others):
             game.play(seats[game.to_move].choose(game))
         if game.to_move == 0:
             budget, rng = Budget(math.inf, 10**9), np.random.default_rng(seed)
-            line_ups, probs = Rivals(None).line_ups(game, budget, rng)
+            line_ups, probs = Rivals(make_agent("ppo")).line_ups(game, budget, rng)
             beliefs += [np.bincount(line_ups[:, seat], probs) for seat in (1, 2)]
     assert tuple(beliefs.argmax(1)) == others
 

@@ -11,6 +11,7 @@ from brute_force import line_values, position
 from plain_game import PlainGame
 
 from dab_agents import make_agent
+from dab_agents.expert import Expert
 from dab_agents.external.base import Forfeit
 from dab_agents.networks.baselines import MLP, ResNet
 from dab_agents.networks.checkpoint import load_checkpoint, save_checkpoint
@@ -18,6 +19,7 @@ from dab_agents.networks.shipped import shipped_path
 from dab_agents.networks.spec import find_code
 from dab_agents.networks.torch_agent import TorchAgent
 from dab_agents.search import MCTS
+from dab_agents.search.greed import estimate_greed
 from dab_arena import evaluate
 from dab_env import Batch, Game, IllegalMoveError, SettingError
 from dab_env.rewards import Reward
@@ -109,9 +111,9 @@ def test_it_finds_the_result_of_perfect_play(size, lines_left):
 
 
 @pytest.mark.parametrize("players", [3, 4])
-def test_it_finds_the_move_of_max_n(players):
+def test_in_self_play_it_finds_the_move_of_max_n(players):
     games = positions((3, 3), 8, 40, players)
-    result = MCTS(Ignorant(), sims=600, seed=0).search(Batch.of(*games))
+    result = MCTS(Ignorant(), sims=600, seed=0).search(Batch.of(*games), noise=True)
     mattered = 0
     for game, line, values in zip(games, result.lines, result.values, strict=True):
         shares = max_n(game)
@@ -120,6 +122,68 @@ def test_it_finds_the_move_of_max_n(players):
         assert min(abs(values[0] - share) for share in shares[line]) < 0.1
         mattered += min(map(max, shares.values())) < assured
     assert mattered >= 8
+
+
+def against_greedy_rivals(game):
+    """By line: the mover's share if the others play as Medium does, and the least it can get."""
+    seat, sides = game.to_move, PlainGame(game.size, game.players).sides
+
+    def closed(undrawn, line):
+        return sum(box & undrawn == {line} for box in sides)
+
+    def gift(undrawn):
+        line = next((line for line in undrawn if closed(undrawn, line)), None)
+        return 0 if line is None else closed(undrawn, line) + gift(undrawn - {line})
+
+    def after(undrawn, mover, scores, line):
+        boxes = closed(undrawn, line)
+        scores = tuple(each + boxes * (own == mover) for own, each in enumerate(scores))
+        return worth(undrawn - {line}, mover if boxes else (mover + 1) % game.players, scores)
+
+    @functools.cache
+    def worth(undrawn, mover, scores):
+        if not undrawn:
+            return np.full(2, Reward()([scores])[0, seat])
+        options = np.array([after(undrawn, mover, scores, line) for line in undrawn])
+        if mover == seat:
+            return options.max(0)
+        costs = np.array([-1 if closed(undrawn, x) else gift(undrawn - {x}) for x in undrawn])
+        return np.array([options[costs == costs.min(), 0].mean(), options[:, 1].min()])
+
+    undrawn = frozenset(game.legal_moves())
+    return {line: after(undrawn, seat, tuple(game.scores), line) for line in undrawn}
+
+
+def played_by(names, lines_left, count):
+    """3×3 games in which the first agent is to move, with about that many lines left."""
+    for seed in range(count):
+        game, seats = Game(3, len(names)), [make_agent(name, seed) for name in names]
+        while not game.over and (game.lines_left > lines_left or game.to_move != 0):
+            game.play(seats[game.to_move].choose(game))
+        if not game.over:
+            yield game
+
+
+@pytest.mark.parametrize("players", [3, 4])
+def test_it_answers_the_rivals_that_it_has_seen_and_misses_no_sure_win(players):
+    games = list(played_by(["medium"] * players, 11, 25))
+    result = MCTS(Ignorant(), sims=1000, seed=0).search(Batch.of(*games))
+    regrets, stakes = [], []
+    for game, line in zip(games, result.lines, strict=True):
+        shares = against_greedy_rivals(game)
+        best, assured = np.max(list(shares.values()), 0)
+        assert assured < 1 or shares[line][1] == 1
+        regrets.append(best - shares[line][0])
+        stakes.append(best - np.mean([share for share, _ in shares.values()]))
+    assert np.mean(regrets) < 0.01 and np.mean(stakes) > 0.1
+
+
+def test_it_tells_a_greedy_rival_from_one_that_plays_like_its_network():
+    batch = Batch.of(*played_by(["medium", "medium", "ppo"], 12, 30))
+    greed = estimate_greed(batch, make_agent("ppo"))
+    assert greed[:, 1].mean() > greed[:, 2].mean() + 0.2
+    set_up = Batch.of(Game(3, 3, start="swedish"))
+    assert estimate_greed(set_up, make_agent("ppo"))[0, 1:] == pytest.approx(0.5)
 
 
 def exactly_three(scores):
@@ -164,6 +228,7 @@ def test_a_run_is_searched_by_its_own_reward_and_the_expert_refuses_it(tmp_path)
     batch, seeds = Batch.of(*positions((3, 3), 8, 10)), range(10)
     lines = make_agent(f"mcts:{path}").choose_batch(batch, seeds=seeds)
     assert (lines == MCTS(make_agent("ppo"), reward="misere").search(batch, seeds).lines).all()
+    assert (lines == MCTS(make_agent(f"ppo:{path}")).search(batch, seeds).lines).all()
     assert (lines != make_agent("mcts").choose_batch(batch, seeds=seeds)).any()
     with pytest.raises(SettingError, match="trained for the reward misere"):
         make_agent(f"expert:network={path}")
@@ -173,7 +238,7 @@ def test_a_checkpoint_never_runs_its_reward(tmp_path):
     code = tmp_path / "mine.py"
     code.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
     path = trained_for(f"py:{code}:fewest", tmp_path / "net")
-    with pytest.raises(SettingError, match=r"name its reward: .*reward=.?py:"):
+    with pytest.raises(SettingError, match=r"name its reward: add reward=py:"):
         make_agent(f"mcts:{path}")
     assert not (tmp_path / "ran").exists()
 
@@ -297,6 +362,26 @@ def test_its_name_takes_a_users_checkpoint(tmp_path):
         agent.choose(Game(4))
     with pytest.raises(SettingError, match=r"name its network: mcts:.*,network=py:"):
         make_agent(f"mcts:{path}")
+
+
+@pytest.mark.parametrize("players", [2, 3])
+def test_the_expert_searches_with_a_users_network(players, tmp_path):
+    code, path = f"py:{Path(__file__).parents[2] / 'examples/my_net.py'}:Net", tmp_path / "net"
+    game = position((5, 5), 34, 1, players) if players > 2 else Game(5, moves=[0, 7])
+    module = find_code(code)(Batch.of(game).observe().shape[1:], game.line_count, players)
+    TorchAgent(module).save(path, 5, players)
+    nodes = 130_000 if players > 2 else 5000  # With three, that allows play-outs.
+    view = make_agent(f"expert:{path},network={code},nodes={nodes}", 0).assess(game)
+    assert view == Expert(0, nodes=nodes, network=module).assess(game)
+    assert view != Expert(0, nodes=nodes).assess(game)
+    threaded = make_agent(f"expert:{path},network={code},seconds=0.01,threads=2")
+    assert threaded.choose(game) in game.legal_moves()
+    with pytest.raises(SettingError, match="takes only the game that it was made for"):
+        threaded.assess(Game(4))
+    with pytest.raises(SettingError, match=r"name its network: expert:.*,network=py:"):
+        make_agent(f"expert:network={path}")
+    with pytest.raises(SettingError, match="name the weights too"):
+        make_agent(f"expert:network={code}")
 
 
 class PolicyOnly(MLP):

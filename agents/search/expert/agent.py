@@ -1,6 +1,8 @@
 """The expert as a player."""
 
+import copy
 import math
+import os
 import time
 from typing import Any
 
@@ -8,10 +10,9 @@ import numpy as np
 
 from dab_agents.agent import Agent
 from dab_agents.heuristic.hard import Hard
-from dab_agents.networks.checkpoint import load_checkpoint
-from dab_agents.networks.graph.kernels.evaluator import KernelEvaluator
-from dab_agents.networks.shipped import shipped_weights
-from dab_agents.search.evaluators import trained_reward
+from dab_agents.networks.evaluator import Evaluator
+from dab_agents.ppo.agent import PPOAgent
+from dab_agents.search.evaluators import as_evaluator, load_evaluator, trained_reward
 from dab_agents.search.expert.budget import Budget
 from dab_agents.search.expert.decision import Assessment, Decision
 from dab_agents.search.expert.rivals import Rivals
@@ -27,7 +28,7 @@ from dab_env._internal.seeds import draw_seeds
 from dab_env.batch import Batch
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
 from dab_env.game import Game
-from dab_env.geometry import symmetries
+from dab_env.geometry import Size, parse_size, symmetries
 from dab_env.rules import win_shares
 
 MAX_SECONDS = 86_400
@@ -40,9 +41,11 @@ class Expert(Agent):
     """Searches for at most `seconds` a move, by default 1, or for `nodes`.
 
     With `nodes` it uses one thread and starts each move afresh, so that a position and a seed
-    give one line; with three or four players the order of the moves counts too. `network` is a
-    checkpoint to use in place of the shipped ones, or `off` to play with the solver and Hard's
-    moves alone.
+    give one line; with three or four players the order of the moves counts too.
+
+    `network` replaces the shipped ones. It is a checkpoint or run folder, anything that `MCTS`
+    takes, or `off` to play with the solver and Hard's moves alone. For a checkpoint of your own
+    network, give its `path`, and its class or `py:` name as `network`.
     """
 
     def __init__(
@@ -51,7 +54,8 @@ class Expert(Agent):
         seconds: float | None = None,
         nodes: int | None = None,
         threads: int = 1,
-        network: AnyPath | None = None,
+        network: Any = None,
+        path: AnyPath | None = None,
     ) -> None:
         super().__init__(seed)
         if seconds is not None and nodes is not None:
@@ -61,27 +65,28 @@ class Expert(Agent):
         threads = whole_number("the expert's threads", threads, 1, MAX_THREADS)
         nodes = None if nodes is None else whole_number("the expert's nodes", nodes, 1, NO_LIMIT)
         self._seconds, self._nodes = seconds or 1.0, nodes
-        self._hard = Hard() if network == "off" else None
-        checkpoint = None if network is None or self._hard else load_checkpoint(network)
-        if checkpoint and (reward := trained_reward(checkpoint.history)) != "win":
-            raise SettingError(
-                f"{network} was trained for the reward {reward}, and the expert plays only the "
-                f"ordinary game: use mcts:{network}"
-            )
-        self._weights = checkpoint.weights if checkpoint else None
+        self._hard = Hard() if network == "off" and path is None else None
+        self._evaluator = _evaluator_for(path, None if self._hard else network)
         self._threads = threads if nodes is None else 1
         self._nodes_per_move = nodes or int(self._seconds * self._threads * NODES_PER_SECOND) + 1
         self._workers: list[Worker] = []
         self._rivals: list[Rivals] = []
+        self._prepared: set[tuple[Size, int]] = set()
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the working memory, which a copy makes for itself."""
-        return vars(self) | {"_workers": [], "_rivals": []}
+        return vars(self) | {"_workers": [], "_rivals": [], "_prepared": set()}
+
+    def check(self, size: Size, players: int) -> None:
+        if (game := (parse_size(size), players)) not in self._prepared:
+            self._evaluator.check(*game)
+            self._evaluator.check_values(*game)
 
     def assess(self, game: Game) -> Assessment:
         """The line that the expert would draw, and the mover's chances."""
         if game.over:
             raise IllegalMoveError("the game is over: there is no line to choose")
+        self.check(game.size, game.players)
         with self._lock:
             return self._assess(game, int(draw_seeds(self._rng, 1)[0]), only_line=False)
 
@@ -109,27 +114,35 @@ class Expert(Agent):
 
     def _prepare(self, game: Game) -> None:
         """Loads the network, the kernels and the memory before the clock starts."""
-        if self._weights is None:
-            shipped_weights(game.size, game.players)
         if not self._workers:
             nodes = 2 * self._nodes_per_move  # The table and the trees carry over to the next move.
             table = new_table(min(max(nodes / 2**16, 0.25), _MOST_TABLE_MB))
-            self._workers = [
-                Worker(KernelEvaluator(self._weights), table, nodes // self._threads)
-                for _ in range(self._threads)
-            ]
-            with compiling_beside(_use_the_network):
-                # The network comes last, since the other process is compiling it.
-                tiny = after_free_captures(Game((1, 2)))
-                win_shares(tiny.scores)
-                self._workers[0].value(tiny, Budget(math.inf, 1))
-                self._workers[0].reaches(tiny, 0, 0, Budget(math.inf, 1))
+            # A checkpoint is copied for each thread. Threads take turns with a user's own object.
+            own = copy.deepcopy if isinstance(self._evaluator, PPOAgent) else lambda same: same
+            evaluators = [self._evaluator, *map(own, [self._evaluator] * (self._threads - 1))]
+            self._workers = [Worker(each, table, nodes // self._threads) for each in evaluators]
+            self._rivals = [Rivals(each) for each in evaluators]
+        if (game.size, game.players) not in self._prepared:
+            self._warm_up(Game(game.size, game.players))
+            self._prepared.add((game.size, game.players))
+
+    def _warm_up(self, empty: Game) -> None:
+        with compiling_beside(_use_the_network):
+            # The network comes last, since the other process is compiling it.
+            tiny = after_free_captures(Game((1, 2)))
+            win_shares(tiny.scores)
+            self._workers[0].value(tiny, Budget(math.inf, 1))
+            self._workers[0].reaches(tiny, 0, 0, Budget(math.inf, 1))
+            if self._hard:
                 self._decide(tiny, Budget(math.inf, 1), 0)
-        if game.players > 2 and not self._hard and not self._rivals:
-            self._rivals = [Rivals(self._weights) for _ in range(self._threads)]
-            batch = Batch(1, 2, 3)
+                return
+            for worker in self._workers:
+                worker.search(empty, Budget(math.inf, 1))
+                worker.clear()
+        if empty.players > 2:
+            batch = Batch.of(empty)
             for player in self._rivals[0].players:
-                batch.step(player.choose_batch(batch, seeds=[0]))
+                batch.step(player(batch, np.arange(1), np.zeros(1, np.uint64)))
             batch.game(0).undo()
 
     def _decide(self, game: Game, budget: Budget, seed: int) -> Assessment:
@@ -152,5 +165,22 @@ class Expert(Agent):
         return assessment._replace(line=mirror[assessment.line], line_chances=chances)
 
 
+def _evaluator_for(path: AnyPath | None, network: Any) -> Evaluator:
+    if path is not None or network is None:
+        evaluator: Evaluator = load_evaluator("expert", path, network)
+    elif isinstance(network, str) and network.startswith("py:"):
+        raise SettingError(f"name the weights too, as in expert:runs/mine,network={network}")
+    elif isinstance(network, str | os.PathLike):
+        evaluator = load_evaluator("expert", network, None)
+    else:
+        evaluator = as_evaluator(network)
+    if (reward := trained_reward(evaluator)) != "win":
+        raise SettingError(
+            f"the network was trained for the reward {reward}, and the expert plays only the "
+            "ordinary game: search with mcts"
+        )
+    return evaluator
+
+
 def _use_the_network() -> None:
-    KernelEvaluator(None).evaluate(Batch(1))
+    PPOAgent().evaluate(Batch(1))

@@ -36,7 +36,6 @@ def play_out(
 ) -> Array:
     """For each line, the sum of the mover's values and the number of play-outs."""
     totals, counts, open_lines = np.zeros(len(lines)), np.zeros(len(lines)), np.arange(len(lines))
-    players = [player.choose_batch for player in rivals.players]
     while budget and len(open_lines) > 1 and counts.max() < ENOUGH:
         each = max(GAMES_AT_ONCE // len(open_lines), 1)
         batch = Batch.of(game).take([0] * each * len(open_lines))
@@ -46,7 +45,7 @@ def play_out(
         seeds = np.zeros((game.line_count, each), np.uint64)
         left = game.lines_left - 1
         seeds[game.line_count - left :] = draw_seeds(rng, left * each).reshape(left, each)
-        for games in play_rounds(batch, players, seated, np.tile(seeds, len(open_lines)).T):
+        for games in play_rounds(batch, rivals.players, seated, np.tile(seeds, len(open_lines)).T):
             budget.spend(NODES_PER_LINE * len(games))
             if not budget and not batch.over.all():
                 return np.column_stack([totals, counts])

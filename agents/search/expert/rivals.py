@@ -3,16 +3,16 @@
 With three or four players there is no one right way to play, so the best move depends on them.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
-from dab_agents.agent import Agent
 from dab_agents.heuristic.hard import COUNTS_FROM_SAFE_LINES, Hard
 from dab_agents.heuristic.simple import Medium
-from dab_agents.networks.graph.kernels.evaluator import KernelEvaluator
-from dab_agents.networks.graph.weights import Weights
+from dab_agents.networks.evaluator import Evaluator, Prediction
+from dab_agents.play import ChooseLines
 from dab_agents.search.expert.budget import Budget
 from dab_agents.search.moves import after_free_captures
 from dab_env._internal.jit import Array
@@ -32,11 +32,15 @@ _SAMPLES = 24
 
 
 class Rivals:
-    """The models, for one thread. Without `weights`, the network is each game's shipped one."""
+    """The models, for one thread."""
 
-    def __init__(self, weights: Weights | None) -> None:
-        self._heuristics, self._network = (Medium(), Hard()), KernelEvaluator(weights, TEMPERATURE)
-        self.players: list[Agent] = [*self._heuristics, self._network, KernelEvaluator(weights)]
+    def __init__(self, network: Evaluator) -> None:
+        self._heuristics, self._network = (Medium(), Hard()), network
+        self.players: list[ChooseLines] = [
+            *(each.choose_batch for each in self._heuristics),
+            functools.partial(self._network_lines, TEMPERATURE),
+            functools.partial(self._network_lines, 0),
+        ]
         """The models, and last the network's top move, which plays the expert's own seat."""
 
     def line_ups(self, game: Game, budget: Budget, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -55,10 +59,17 @@ class Rivals:
         weights = np.exp(fits - fits.max()) * np.where(np.ptp(others, axis=1), 1, ALIKE)
         return line_ups, weights / weights.sum()
 
+    def _predict(self, batch: Batch) -> Prediction:
+        with self._network._lock:
+            return self._network.predict(batch)
+
+    def _network_lines(self, temperature: float, batch: Batch, games: Array, seeds: Array) -> Array:
+        return self._predict(batch.take(games)).pick(temperature, seeds)
+
     def _probs_of(self, line: int, game: Game, rng: np.random.Generator) -> Array:
         """For each model, the probability that it draws `line`."""
         batch, safe = Batch.of(game), game.safe_moves()
-        network = self._network.predict(batch).probs()[0, line]
+        network = self._predict(batch).probs()[0, line]
         if len(safe) > COUNTS_FROM_SAFE_LINES:  # both draw any safe line: too many to sample
             return np.array([(line in safe) / len(safe)] * len(self._heuristics) + [network])
         copies, seeds = batch.take([0] * _SAMPLES), draw_seeds(rng, _SAMPLES)
