@@ -106,7 +106,7 @@ class MCTS(Agent):
         """The games, in groups whose trees fit in memory."""
         node_bytes = 2 * Node.dtype.itemsize + batch.line_count * Edge.dtype.itemsize
         leaf_bytes = Simulation.dtype.itemsize + 2 * State.dtype.itemsize
-        leaves = min(self.sims, batch.line_count, max(CONSIDERED, self.sims // 16))
+        leaves = max(CONSIDERED, self.sims // 16)
         at_once = 1 + _BYTES_AT_ONCE // ((self.sims + 1) * node_bytes + leaves * leaf_bytes)
         return np.array_split(np.arange(len(batch)), math.ceil(len(batch) / at_once))
 

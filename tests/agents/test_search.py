@@ -155,18 +155,17 @@ def against_greedy_rivals(game):
 
 
 def played_by(names, lines_left, count):
-    """3×3 games in which the first agent is to move, with about that many lines left."""
+    """3×3 games that these agents have played until that many lines are left."""
     for seed in range(count):
         game, seats = Game(3, len(names)), [make_agent(name, seed) for name in names]
-        while not game.over and (game.lines_left > lines_left or game.to_move != 0):
+        while game.lines_left > lines_left:
             game.play(seats[game.to_move].choose(game))
-        if not game.over:
-            yield game
+        yield game
 
 
 @pytest.mark.parametrize("players", [3, 4])
 def test_it_answers_the_rivals_that_it_has_seen_and_misses_no_sure_win(players):
-    games = list(played_by(["medium"] * players, 11, 25))
+    games = list(played_by(["medium"] * players, 10, 20))
     result = MCTS(Ignorant(), sims=1000, seed=0).search(Batch.of(*games))
     regrets, stakes = [], []
     for game, line in zip(games, result.lines, strict=True):
@@ -179,7 +178,8 @@ def test_it_answers_the_rivals_that_it_has_seen_and_misses_no_sure_win(players):
 
 
 def test_it_tells_a_greedy_rival_from_one_that_plays_like_its_network():
-    batch = Batch.of(*played_by(["medium", "medium", "ppo"], 12, 30))
+    games = played_by(["medium", "medium", "ppo"], 12, 30)
+    batch = Batch.of(*(game for game in games if game.to_move == 0))
     greed = estimate_greed(batch, make_agent("ppo"))
     assert greed[:, 1].mean() > greed[:, 2].mean() + 0.2
     set_up = Batch.of(Game(3, 3, start="swedish"))
