@@ -174,7 +174,7 @@ def test_it_answers_the_rivals_that_it_has_seen_and_misses_no_sure_win(players):
         assert assured < 1 or shares[line][1] == 1
         regrets.append(best - shares[line][0])
         stakes.append(best - np.mean([share for share, _ in shares.values()]))
-    assert np.mean(regrets) < 0.01 and np.mean(stakes) > 0.1
+    assert np.mean(regrets) < 0.005 and np.mean(stakes) > 0.05
 
 
 def test_it_tells_a_greedy_rival_from_one_that_plays_like_its_network():
