@@ -99,14 +99,15 @@ class MuonWithAdam(Optimizer):
         self._mean.lerp_(gradient, 1 - _MOMENTUM)
         sizes = list(self._groups.values())
         by_group = (torch.split(each, sizes) for each in (gradient, self._mean, self._squares))
-        directions = self._by_parameter(torch.cat([*map(self._direction, self._groups, *by_group)]))
         rate = self._learning_rate * share
+        flat = torch.cat([*map(self._direction, self._groups, *by_group)]).mul_(rate)
+        directions = self._by_parameter(flat)
         for each, direction in itertools.compress(
             zip(self.parameters, directions, strict=True), is_used
         ):
             if each.ndim > 1:  # biases and gains do not decay
                 each.mul_(1 - rate * self._weight_decay)
-            each.sub_(direction * rate)
+            each.sub_(direction)
 
     def _direction(
         self, shape: tuple[int, ...], gradient: Tensor, mean: Tensor, squares: Tensor
@@ -227,10 +228,10 @@ def _listed(module: nn.Module, attribute: str) -> set[str]:
 def _orthogonalise(stack: Tensor, dtype: torch.dtype) -> Tensor:
     """Brings all but the smallest singular values of each matrix close to 1."""
     is_tall = stack.shape[1] > stack.shape[2]
-    stack = stack / (stack.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    stack = (stack.mT if is_tall else stack).to(dtype).contiguous()
+    stack = (stack / (stack.square().sum((1, 2), keepdim=True).sqrt() + 1e-12)).to(dtype)
     for linear, cubic, quintic in _NEWTON_SCHULZ:
-        gram = stack @ stack.mT
+        gram = stack.mT @ stack if is_tall else stack @ stack.mT  # the smaller of the two
         polynomial = gram.baddbmm(gram, gram, beta=cubic, alpha=quintic)
-        stack = stack.baddbmm(polynomial, stack, beta=linear)
-    return (stack.mT if is_tall else stack).float()
+        polynomial.diagonal(0, 1, 2).add_(linear)
+        stack = stack @ polynomial if is_tall else polynomial @ stack
+    return stack.float()

@@ -109,7 +109,7 @@ def _replay_from_version_4(old: Tensors, config: TrainConfig) -> Tensors:
         if (actions < 0).any() or np.take_along_axis(position[0], actions[:, None], 1).any():
             raise ValueError("a replayed line cannot be drawn")
         final = np.where(final < 0, -1, (final - movers) % config.players)
-        arrays = {
+        arrays: Tensors = {
             "positions": np.concatenate(position, axis=1, dtype=np.uint8, casting="unsafe"),
             "actions": actions,
             "log_probs": rows["log_prob"],
