@@ -18,9 +18,7 @@ from measure import print_table
 from scipy.optimize import brentq
 
 from dab_env._internal.cores import usable_cores
-from dab_train import TrainConfig, train
-from dab_train.actor import Actor
-from dab_train.learner import Learner
+from dab_train import Learner, TrainConfig, actors, train
 from dab_train.runs.folder import load_run
 
 EXAMPLE = f"py:{Path(__file__).parents[1] / 'examples/graph_net.py'}:Net"
@@ -40,11 +38,11 @@ def measured_run(spent, **settings):
     with tempfile.TemporaryDirectory() as folder:
         config = TrainConfig(curriculum=False, eval_against=None, **settings)
         run = train(config, Path(folder, "run"), quiet=True, callbacks=[read])
-        actors = load_run(run.folder).config.actors
+        threads = load_run(run.folder).config.actors
     first, last = readings[WARM_UP], readings[-1]
     names = ["steps", "seconds", "cpu_seconds", *spent]
     means = {name: (last[name] - first[name]) / ITERATIONS for name in names}
-    return means | {"actors": actors, "all_seconds": run.seconds}
+    return means | {"actors": threads, "all_seconds": run.seconds}
 
 
 def timed(function, spent, part):
@@ -62,9 +60,9 @@ def timed(function, spent, part):
 def run_in_one_thread(network, cores):
     spent = Counter()
 
-    def play_now(actor, plan, seed):
+    def play_now(play):
         future = Future()
-        future.set_result(actor.play(plan, seed))
+        future.set_result(play())
         return future
 
     def in_turn(learner, work, items):
@@ -73,7 +71,7 @@ def run_in_one_thread(network, cores):
         spent["helpers"] += threads.total() - max(threads.values())
         return results
 
-    Actor.start, Learner._side_by_side = timed(play_now, spent, "acting"), in_turn
+    actors._in_thread, Learner._side_by_side = timed(play_now, spent, "acting"), in_turn
     Learner.learn = timed(Learner.learn, spent, "learning")
     return measured_run(spent, network=network, cores=cores)
 

@@ -13,7 +13,8 @@ from dab_agents.networks.spec import find_code
 from dab_agents.ppo import TorchAgent
 from dab_arena import evaluate
 from dab_env import Batch
-from dab_train import Collector, estimate_advantages, labels
+from dab_train import Collector, estimate_advantages
+from dab_train.guidance import solver as labels
 
 
 def first_free_line(observations, masks):
@@ -35,6 +36,9 @@ def collecting():
         collector = Collector(5, games=256, **settings)
         steps = rate(lambda collector=collector: len(collector.collect(first_free_line)))
         yield f"`Collector`, 256 games, {name}", f"{steps:,.0f}"
+    collector = Collector(5, games=256)
+    steps = rate(lambda: len(collector.collect(first_free_line).observations))
+    yield "`Collector`, 256 games, and then the rollout's `observations`", f"{steps:,.0f}"
     rollout = collector.collect(first_free_line)
     steps = rate(lambda: len(estimate_advantages(rollout, rollout.win_shares)[0]))
     yield "`estimate_advantages`", f"{steps:,.0f}"

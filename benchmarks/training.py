@@ -13,7 +13,7 @@ from measure import peak_megabytes, peak_megabytes_of, print_table, seconds
 from dab_agents.networks.checkpoint import load_checkpoint
 
 RECIPES = {
-    "with solver and search labels": ["--minutes", "0.3"],
+    "with the solver's labels": ["--minutes", "0.3"],
     "plain PPO": ["--minutes", "0.3", "--no-guidance"],
     "three players": ["--minutes", "0.3", "--players", "3"],
 }
