@@ -65,9 +65,12 @@ def run_in_one_thread(network, cores):
         future.set_result(play())
         return future
 
-    def in_turn(learner, work, items):
-        threads, count = Counter(), learner._threads
-        results = [timed(work, threads, place % count)(each) for place, each in enumerate(items)]
+    def in_turn(_, work, by_thread):
+        threads = Counter()
+        results = [
+            [timed(work, threads, thread)(thread, item) for item in items]
+            for thread, items in enumerate(by_thread)
+        ]
         spent["helpers"] += threads.total() - max(threads.values())
         return results
 

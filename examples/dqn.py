@@ -51,7 +51,7 @@ class DQN(Algorithm):
         self.buffer.add(samples)
         size = self.config.minibatch
         for _ in range(max(self.reuse * len(samples) // size, 1)):
-            batch = self.buffer.sample(samples.size, size, rng)
+            batch = self.buffer.sample(size, rng)
             # In a duelling network, the highest Q of a position is its value.
             future = self.target.predict(batch.next_positions).wins[:, 0]
             returns = np.where(batch.arrays["done"], batch.arrays["rewards"], future)

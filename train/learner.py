@@ -1,6 +1,6 @@
 """The learner: a minibatch goes through the network and the losses, and the weights take a step.
 
-A minibatch is cut into shards, one for each thread of each rank. Shards go forwards and backwards
+A minibatch is cut into shards, of one board each, for the threads of each rank. Shards go forwards and backwards
 side by side, and their gradients are added in order, so timing changes nothing.
 """
 
@@ -43,6 +43,8 @@ class Shard(NamedTuple):
     outputs: Outputs
     samples: Samples
     terms: dict[str, Tensor]
+    share: float
+    """Its part of this rank's rows."""
 
 
 class Learner:
@@ -85,12 +87,11 @@ class Learner:
         metrics |= {f"loss/{name}": float(np.mean(each)) for name, each in self._values.items()}
         return metrics | self._algorithms_metrics()
 
-    def step(self, minibatch: Samples) -> None:
-        """Takes the loss's gradient on the minibatch, and updates the weights."""
-        shards = self.last_shards = self._forward(minibatch)
-        count = sum(len(each.samples) for each in shards)
-        shares = [len(each.samples) / count for each in shards]
-        by_shard = self._side_by_side(self._backward, [*zip(shards, shares, strict=True)])
+    def step(self, *minibatch: Samples) -> None:
+        """Updates the weights by the loss's gradient on these samples, of one board or several."""
+        by_thread = self._forward(self._cut(minibatch))
+        shards = self.last_shards = [*itertools.chain(*by_thread)]
+        by_shard = itertools.chain(*self._side_by_side(self._backward, by_thread))
         values, gradients, are_used = zip(*by_shard, strict=True)
         gradient = functools.reduce(torch.add, gradients)
         self._ranks.average([gradient])
@@ -115,29 +116,45 @@ class Learner:
             cause = "the weights are of ordinary size, so look in the network and the losses"
         return DivergedError(f"{symptom}, and training stopped with its last save kept: {cause}")
 
-    def _forward(self, minibatch: Samples) -> list[Shard]:
-        """Runs the network and the loss's terms on this rank's shards."""
+    def _cut(self, minibatch: Sequence[Samples]) -> list[list[Samples]]:
+        """This rank's rows, in equal parts for its threads. A part has one Samples for each board."""
+        sizes = dict.fromkeys(each.size for each in minibatch)
+        boards = [Samples.join([each for each in minibatch if each.size == size]) for size in sizes]
         rank, ranks = self._ranks.rank, self._ranks.count
-        own = minibatch[rank::ranks] if len(minibatch) >= ranks else minibatch
-        threads = min(self._threads, len(own))
+        boards = [each[rank::ranks] if len(each) >= ranks else each for each in boards]
+        starts = np.cumsum([0, *map(len, boards)])
+        edges = np.unique(np.linspace(0, starts[-1], self._threads + 1).astype(int))
+        return [
+            [
+                board[max(first - start, 0) : last - start]
+                for board, start in zip(boards, starts, strict=False)
+                if max(first, start) < min(last, start + len(board))
+            ]
+            for first, last in itertools.pairwise(edges)
+        ]
 
-        def forward(thread: int) -> Shard:
-            network = self._replicas[own.size][thread]
-            samples = Samples(own.size, own[thread::threads].arrays, network)
+    def _forward(self, by_thread: list[list[Samples]]) -> list[list[Shard]]:
+        """Runs the network and the loss's terms."""
+        count = sum(map(len, itertools.chain(*by_thread)))
+
+        def forward(thread: int, rows: Samples) -> Shard:
+            network = self._replicas[rows.size][thread]
+            samples = Samples(rows.size, rows.arrays, network)
             outputs = network.forward(samples.positions)
-            return Shard(outputs, samples, self.loss.built_in_terms(outputs, samples))
+            terms = self.loss.built_in_terms(outputs, samples)
+            return Shard(outputs, samples, terms, len(samples) / count)
 
         with self._seeded() if self._is_in_training_mode else contextlib.nullcontext():
-            shards: list[Shard] = self._side_by_side(forward, range(threads))
+            shards: list[list[Shard]] = self._side_by_side(forward, by_thread)
         if self.loss.has_users_terms:  # in one thread and in order, so that they need no locks
             with self._seeded():
-                for outputs, samples, terms in shards:
+                for outputs, samples, terms, _ in itertools.chain(*shards):
                     terms |= self.loss.users_terms(outputs, samples)
         return shards
 
-    def _backward(self, weighted: tuple[Shard, float]) -> tuple[Tensor, Tensor, list[bool]]:
+    def _backward(self, _: int, shard: Shard) -> tuple[Tensor, Tensor, list[bool]]:
         """A shard's share of each term and of the gradient, and which parameters it has used."""
-        shard, share = weighted
+        share = shard.share
         total = self.loss.total(shard.terms) * share
         found: Sequence[Tensor | None] = [None] * len(self._trained)
         if total.requires_grad:
@@ -212,10 +229,11 @@ class Learner:
                 torch.cuda.manual_seed(seed)
             yield
 
-    def _side_by_side(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """Does the first item in this thread, and each of the others in a helper."""
-        others = [
-            helper.submit(work, each)
-            for helper, each in zip(self._helpers, items[1:], strict=False)
-        ]
-        return [work(items[0]), *(each.result() for each in others)]
+    def _side_by_side(self, work: Callable[[int, Any], Any], by_thread: list[Any]) -> list[Any]:
+        """Calls `work(thread, item)` on each thread's items. The first thread is this one."""
+
+        def do_all(thread: int) -> list[Any]:
+            return [work(thread, item) for item in by_thread[thread]]
+
+        others = [self._helpers[each - 1].submit(do_all, each) for each in range(1, len(by_thread))]
+        return [do_all(0), *(each.result() for each in others)]

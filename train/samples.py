@@ -109,7 +109,7 @@ class Samples:
 
 
 class ReplayBuffer:
-    """The latest `capacity` samples of each board. As an algorithm's attribute, it is saved."""
+    """The latest samples, up to `capacity`. As an algorithm's attribute, it is saved."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -117,17 +117,24 @@ class ReplayBuffer:
         """What it holds, by the board's size."""
 
     def add(self, samples: Samples) -> None:
-        """Adds the samples, and forgets the oldest beyond its capacity."""
-        held = [self.boards[samples.size]] if samples.size in self.boards else []
-        self.boards[samples.size] = Samples.join([*held, samples])[-self.capacity :]
+        """Adds the samples. Past its capacity, each board forgets the same share of its oldest."""
+        size = samples.size
+        joined = Samples.join([self.boards[size], samples]) if size in self.boards else samples
+        self.boards[size] = joined
+        if (count := len(self)) > self.capacity:
+            self.boards = {
+                size: held[len(held) - len(held) * self.capacity // count :]
+                for size, held in self.boards.items()
+            }
 
-    def count(self, size: tuple[int, int]) -> int:
-        """How many samples it holds of that board."""
-        return len(self.boards.get(size, ()))
+    def __len__(self) -> int:
+        return sum(map(len, self.boards.values()))
 
-    def sample(self, size: tuple[int, int], count: int, rng: np.random.Generator) -> Samples:
-        """Random samples of that board, drawn with replacement."""
-        return self.boards[size][rng.integers(self.count(size), size=count)]
+    def sample(self, count: int, rng: np.random.Generator) -> Samples:
+        """Random samples of one board, which is drawn in proportion to how many it has."""
+        held = [self.boards[size] for size in sorted(self.boards)]
+        board = held[rng.choice(len(held), p=np.array([*map(len, held)]) / len(self))]
+        return board[rng.integers(len(board), size=count)]
 
 
 def _stored(name: str, value: Array | Batch, rows: int) -> Array:

@@ -75,11 +75,11 @@ def _try_parts(state: RunState, network: Network, actor: Actor, ranks: Ranks) ->
 class _CheckingLearner(Learner):
     """Looks at its first loss for what would silently fail to learn."""
 
-    def _forward(self, minibatch: Samples) -> list[Shard]:
-        shards = super()._forward(minibatch)
+    def _forward(self, by_thread: list[list[Samples]]) -> list[list[Shard]]:
+        shards = super()._forward(by_thread)
         if not hasattr(self, "_is_checked"):
             self._is_checked = True
-            self._check(shards[0])
+            self._check(shards[0][0])
         return shards
 
     def _check(self, shard: Shard) -> None:

@@ -96,7 +96,7 @@ class ActorCritic(Algorithm):
         config = self.config
         if config.replay:
             self.replay.add(self.worth_replaying(samples))
-        available = self.replay.count(samples.size) // _LEAST_REPLAY_RATIO
+        available = len(self.replay) // _LEAST_REPLAY_RATIO
         replayed = min(int((config.replay or 0) * config.minibatch), available)
         for rows in self.minibatches(len(samples), config.minibatch - replayed, rng):
             fresh = samples[rows]
@@ -104,8 +104,8 @@ class ActorCritic(Algorithm):
             normalised = (advantages - advantages.mean()) / (advantages.std() + 1e-3)
             parts = [fresh.replace(advantages=normalised)]
             if replayed:
-                parts.append(self._from_replay(samples.size, replayed, rng))
-            learner.step(Samples.join(parts))
+                parts.append(self._from_replay(replayed, rng))
+            learner.step(*parts)
 
     def metrics(self, outputs: Outputs, samples: Samples) -> dict[str, Tensor]:
         is_fresh, change = ~samples.replayed, log_ratio(outputs, samples)
@@ -121,9 +121,9 @@ class ActorCritic(Algorithm):
             metrics["value/explained_variance"] = 1 - errors / (samples.margins.var() + 1e-6)
         return metrics
 
-    def _from_replay(self, size: tuple[int, int], count: int, rng: np.random.Generator) -> Samples:
+    def _from_replay(self, count: int, rng: np.random.Generator) -> Samples:
         """Their advantages were of an earlier policy, but their labels hold under any symmetry."""
-        old = self.replay.sample(size, count, rng)
+        old = self.replay.sample(count, rng)
         old = old.replace(advantages=np.zeros(count), replayed=np.ones(count, bool))
         return old.turned(rng) if self.config.augment else old
 
