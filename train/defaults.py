@@ -5,6 +5,7 @@ import dataclasses
 from typing import Any, cast
 
 from dab_agents.networks.network import Network
+from dab_agents.networks.outputs import has_convolutions
 from dab_agents.rewards import load_reward
 from dab_arena.exact.suite import SIZES as EXAM_SIZES
 from dab_env._internal.spelling import setting
@@ -12,7 +13,6 @@ from dab_env.errors import SettingError
 from dab_train.algorithms import find_algorithm
 from dab_train.config import ResolvedConfig, TrainConfig
 from dab_train.distributed import cores_of_rank
-from dab_train.first_network import has_convolutions
 from dab_train.recipes import SETTINGS, read_recipe
 
 DEFAULT_MINUTES = 10
@@ -88,7 +88,7 @@ def _suitable_recipe(given: TrainConfig, network: Network) -> str:
         return "multiplayer"
     if given.guidance is False:
         return "alphazero" if given.algorithm == "alphazero" else "plain"
-    return "tower" if has_convolutions(network) else "guided"
+    return "tower" if has_convolutions(network.module) else "guided"
 
 
 def _inherited(given: TrainConfig, baseline: TrainConfig) -> dict[str, Any]:

@@ -5,10 +5,9 @@ import dataclasses
 import inspect
 from typing import Any
 
-from torch import nn
-
 from dab_agents.networks.checkpoint import Checkpoint, load_checkpoint
 from dab_agents.networks.network import Network
+from dab_agents.networks.outputs import has_convolutions
 from dab_agents.networks.shipped import shipped_path
 from dab_agents.networks.spec import BUILT_IN, GRAPH, NetworkSpec, find_code, name_and_options
 from dab_agents.networks.state_dicts import read_state_dict
@@ -24,7 +23,11 @@ def first_network(config: TrainConfig) -> tuple[Network, list[dict[str, Any]]]:
         return _new_network(config), []
     path = shipped_path(config.board, config.players) if config.init == "ppo" else config.init
     if (state_dict := read_state_dict(path)) is not None:
-        network = build_network(config, config.seed)
+        with contextlib.suppress(SettingError):  # weights from elsewhere are for plain planes
+            network = build_network(config, config.seed)
+            network.load(state_dict)
+            return network, []
+        network = _new_network(config)
         network.load(state_dict)
         return network, []
     start = load_checkpoint(path)
@@ -51,16 +54,11 @@ def build_network(config: TrainConfig, seed: int, options: dict[str, Any] | None
     return Network(spec, config.board, config.players, seed, factory)
 
 
-def has_convolutions(network: Network) -> bool:
-    """Whether the network is a convolutional one."""
-    return any(isinstance(layer, nn.Conv2d) for layer in network.module.modules())
-
-
 def _new_network(config: TrainConfig) -> Network:
     """Convolutions count badly, so they get `planes-v1`, unless they are tied to other planes."""
     network = build_network(config, config.seed)
     is_named = config.observation or isinstance(getattr(network.module, "observation", None), str)
-    if has_convolutions(network) and not is_named and config.chain_features is None:
+    if has_convolutions(network.module) and not is_named and config.chain_features is None:
         with contextlib.suppress(SettingError):
             return build_network(dataclasses.replace(config, observation="planes-v1"), config.seed)
     return network

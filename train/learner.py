@@ -1,7 +1,7 @@
 """The learner: a minibatch goes through the network and the losses, and the weights take a step.
 
-A minibatch is cut into shards, of one board each, for the threads of each rank. Shards go forwards and backwards
-side by side, and their gradients are added in order, so timing changes nothing.
+A minibatch is cut into shards of one board each, which the threads of every rank take forwards and
+backwards side by side. Their gradients are added in order, so timing changes nothing.
 """
 
 import contextlib
@@ -117,7 +117,7 @@ class Learner:
         return DivergedError(f"{symptom}, and training stopped with its last save kept: {cause}")
 
     def _cut(self, minibatch: Sequence[Samples]) -> list[list[Samples]]:
-        """This rank's rows, in equal parts for its threads. A part has one Samples for each board."""
+        """This rank's rows, in equal parts for its threads, and within those by board."""
         sizes = dict.fromkeys(each.size for each in minibatch)
         boards = [Samples.join([each for each in minibatch if each.size == size]) for size in sizes]
         rank, ranks = self._ranks.rank, self._ranks.count

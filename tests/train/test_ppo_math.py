@@ -133,6 +133,7 @@ def samples(old_probs=(0.75, 0.25), labelled=False, **labels):
         log_probs=torch.tensor(old_probs).log(),
         advantages=torch.tensor([1.0, -1.0]),
         masks=LOG_PROBS > -9,
+        guided=torch.tensor([labelled] * 2),
         labelled=torch.tensor([labelled] * 2),
         arrays=flags,
         **flags,
@@ -170,9 +171,10 @@ def test_the_bonuses_fade():
     assert [share, *algorithm.loss_weights().values()] == pytest.approx([0.5, 0.5, 0.5])
 
 
-def test_guidance_teaches_the_labelled_lines_and_only_where_there_is_a_label():
+def test_labels_replace_ppos_bonuses():
     rows = samples([0.5, 0.5], labelled=True, best=[0, 1, 0], keeps_result=[1, 1, 0])
     assert guidance_loss(OUTPUTS, rows) == pytest.approx(-math.log(0.25) - math.log(1), abs=1e-5)
+    assert ppo.entropy_loss(OUTPUTS, rows) == ppo.exploration_loss(OUTPUTS, rows) == 0
     assert guidance_loss(OUTPUTS, samples()) == 0
 
 

@@ -193,12 +193,17 @@ def test_other_sizes_are_played_by_any_network_that_takes_them():
     assert sizes == {((3, 3), 24), ((1, 2), 7), ((4, 4), 40)}
 
 
-def test_every_fresh_row_has_an_advantage_even_where_nearly_all_have_a_label():
-    seen = seen_by_a_loss(size=3, network="mlp", steps=3000, minibatch=32)
+@pytest.mark.parametrize(("size", "is_nearly_all_labelled"), [(3, True), (5, False)])
+def test_labels_take_the_place_of_advantages_unless_that_would_leave_none(
+    size, is_nearly_all_labelled
+):
+    seen = seen_by_a_loss(size=size, network="mlp", steps=4000, minibatch=32)
     labelled, replayed, advantages = (
-        torch.cat([getattr(samples, name) for _, samples in seen])
+        torch.cat([getattr(samples, name) for _, samples in seen[2:]])
         for name in ("labelled", "replayed", "advantages")
     )
-    assert labelled.float().mean() > 0.8 and 0 < replayed.float().mean() < 0.3
-    assert advantages[~replayed].all() and not advantages[replayed].any()
+    assert (labelled.float().mean() > 0.8) == is_nearly_all_labelled and replayed.any()
+    assert advantages[~labelled].all() and not advantages[replayed].any()
+    with_advantage = (advantages[labelled & ~replayed] != 0).float().mean()
+    assert with_advantage > 0.8 if is_nearly_all_labelled else with_advantage == 0
     assert advantages.abs().max() < 32**0.5

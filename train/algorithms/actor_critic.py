@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from dab_train.learner import Learner
 
 REPLAY_SIZE = 32_768
+MOST_GUIDED = 0.8
 _LEAST_REPLAY_RATIO = 8
 """The replay buffer must hold this many samples for each one that a minibatch takes from it."""
 
@@ -70,7 +71,8 @@ class ActorCritic(Algorithm):
         )
         has_target = ~_is_cut(rollout) | labels.exact
         is_dropped = self.is_trivial(rollout, labels) & (rng.random(len(rollout)) >= TRIVIAL_KEPT)
-        return samples[has_target & ~is_dropped]
+        samples = samples[has_target & ~is_dropped]
+        return samples.replace(guided=self._guided(samples))
 
     def extra_targets(self, rollout: Rollout) -> dict[str, Array]:
         """Any other arrays that the policy's term needs."""
@@ -100,26 +102,33 @@ class ActorCritic(Algorithm):
         replayed = min(int((config.replay or 0) * config.minibatch), available)
         for rows in self.minibatches(len(samples), config.minibatch - replayed, rng):
             fresh = samples[rows]
-            advantages = fresh.arrays["advantages"]
-            normalised = (advantages - advantages.mean()) / (advantages.std() + 1e-3)
-            parts = [fresh.replace(advantages=normalised)]
+            parts = [fresh.replace(advantages=_normalised_advantages(fresh))]
             if replayed:
                 parts.append(self._from_replay(replayed, rng))
             learner.step(*parts)
 
     def metrics(self, outputs: Outputs, samples: Samples) -> dict[str, Tensor]:
-        is_fresh, change = ~samples.replayed, log_ratio(outputs, samples)
+        is_own, change = on_policy(samples), log_ratio(outputs, samples)
         optimal_chance = log_prob_of_any(outputs["log_probs"], samples.best).exp()
         metrics = {
-            "policy/entropy": entropies(outputs)[is_fresh],
-            "policy/kl": (change.expm1() - change)[is_fresh],
-            "guidance/labelled_share": samples.labelled[is_fresh],
+            "policy/entropy": entropies(outputs)[is_own],
+            "policy/kl": (change.expm1() - change)[is_own],
+            "guidance/labelled_share": samples.labelled[~samples.replayed],
             "guidance/optimal_chance": optimal_chance[samples.labelled],
         }
         if "margins" in outputs:
             errors = (outputs["margins"] - samples.margins).square().mean(1)
             metrics["value/explained_variance"] = 1 - errors / (samples.margins.var() + 1e-6)
         return metrics
+
+    def _guided(self, samples: Samples) -> Array:
+        """The rows where a label takes the place of the policy's own terms, which are noisier.
+
+        If nearly all rows have one, those terms stay on, or their settings would count for nothing.
+        """
+        labelled = samples.arrays["labelled"]
+        is_nearly_all = labelled.sum() > MOST_GUIDED * len(labelled)
+        return labelled & (samples.size != self.config.board or not is_nearly_all)
 
     def _from_replay(self, count: int, rng: np.random.Generator) -> Samples:
         """Their advantages were of an earlier policy, but their labels hold under any symmetry."""
@@ -143,6 +152,16 @@ def _returns(
     return advantages, np.where(has_label, with_label, returns)
 
 
+def _normalised_advantages(samples: Samples) -> Array:
+    """With a mean of 0 and a deviation of 1, apart from the guided rows, which get 0."""
+    advantages, counts = samples.arrays["advantages"], ~samples.arrays["guided"]
+    if not counts.any():
+        return np.zeros_like(advantages)
+    own = advantages[counts]
+    normalised: Array = counts * (advantages - own.mean()) / (own.std() + 1e-3)
+    return normalised
+
+
 def _is_cut(rollout: Rollout) -> Array:
     """Whether a row is the last of a game that was not played to its end."""
     is_cut: Array = rollout.done & ~rollout.ends.over[rollout.games]
@@ -157,6 +176,12 @@ def win_loss(outputs: Outputs, samples: Samples) -> Tensor:
 def margin_loss(outputs: Outputs, samples: Samples) -> Tensor:
     """Squared error of the predicted margins."""
     return functional.mse_loss(outputs["margins"], samples.margins)
+
+
+def on_policy(samples: Samples) -> Tensor:
+    """The rows that the policy has just played, and learns from by its own terms."""
+    rows: Tensor = ~(samples.replayed | samples.guided)
+    return rows
 
 
 def log_ratio(outputs: Outputs, samples: Samples) -> Tensor:

@@ -33,5 +33,5 @@ class AlphaZero(ActorCritic):
 
 def search_policy_loss(outputs: Outputs, samples: Samples) -> Tensor:
     """Cross-entropy from the search's policy."""
-    by_row: Tensor = (samples.search_policy * outputs["log_probs"]).sum(1)
+    by_row: Tensor = (samples.search_policy * outputs["log_probs"]).sum(1) * ~samples.guided
     return -by_row.mean()

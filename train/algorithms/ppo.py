@@ -5,7 +5,7 @@ from torch import Tensor
 from dab_agents.networks.network import Network
 from dab_agents.rewards import load_reward
 from dab_env._internal.jit import Array
-from dab_train.algorithms.actor_critic import ActorCritic, entropies, log_ratio
+from dab_train.algorithms.actor_critic import ActorCritic, entropies, log_ratio, on_policy
 from dab_train.algorithms.base import Outputs, Term
 from dab_train.config import TrainConfig
 from dab_train.guidance.labels import Labels
@@ -81,14 +81,15 @@ class PPO(ActorCritic):
     def metrics(self, outputs: Outputs, samples: Samples) -> dict[str, Tensor]:
         metrics = super().metrics(outputs, samples)
         if self.config.clip is not None:
-            change = log_ratio(outputs, samples)[~samples.replayed].expm1()
+            change = log_ratio(outputs, samples)[on_policy(samples)].expm1()
             metrics["policy/clip_fraction"] = change.abs() > self.config.clip
         return metrics
 
 
 def entropy_loss(outputs: Outputs, samples: Samples) -> Tensor:
     """The entropy bonus, negated."""
-    return -entropies(outputs).mean()
+    by_row: Tensor = entropies(outputs) * ~samples.guided
+    return -by_row.mean()
 
 
 def exploration_loss(outputs: Outputs, samples: Samples) -> Tensor:
@@ -96,5 +97,5 @@ def exploration_loss(outputs: Outputs, samples: Samples) -> Tensor:
     log_probs = outputs["move_log_probs"]
     share_of_move = (outputs["log_probs"] - log_probs).detach().exp() * samples.masks
     uniform = share_of_move / share_of_move.sum(1, keepdim=True)
-    total: Tensor = (uniform * log_probs).sum()
-    return -total / len(samples)
+    by_row: Tensor = (uniform * log_probs).sum(1) * ~samples.guided
+    return -by_row.mean()

@@ -118,6 +118,7 @@ def _replay_from_version_4(old: Tensors, config: TrainConfig) -> Tensors:
             "margins": rows["margins"] / np.float32(BOX_UNIT),
             "final_owners": final.astype(np.int8).reshape(-1, *size),
             "labelled": rows["labelled"],
+            "guided": rows["labelled"],
             "label_costs": rows["label_cost"].astype(np.float32),
             "replayed": np.zeros(len(actions), bool),
             **{name: rows["flags"][:, :lines] & flag > 0 for name, flag in _FLAGS_4.items()},
