@@ -33,6 +33,8 @@ def verdict(analysis: Analysis, names: Sequence[str]) -> Iterator[Remark]:
         remarks.append(worst_mistake(analysis, names, losers or [0, 1]))
     if decided not in remarks:
         remarks.append(decided)
+    if not any(remarks):  # An unfinished game of three or four has no losers yet.
+        remarks.append(worst_mistake(analysis, names, range(analysis.game.players)))
     yield from filter(None, remarks)
     if analysis.judged and not any(remarks) and not analysis.cut_short:
         yield Remark("No move stands out, by estimate.")

@@ -60,6 +60,11 @@ def test_a_players_own_blunder_is_named_even_if_hard_rivals_would_hide_it():
     assert found.verdict.startswith("By estimate, Ann lost the game at move 3, E1-E2.")
 
 
+def test_a_blunder_is_named_before_the_game_has_a_loser():
+    game = ending(THROWN_AWAY_GAME[:37], 35)
+    assert review(game, NAMES, 2).verdict == "By estimate, Ann went most wrong at move 1, E1-E2."
+
+
 def test_a_gift_with_no_chance_left_is_told_as_one():
     found = review(ending(KINGMAKER_GAME, 43), NAMES, 2, own_seats=[0])
     assert found.verdict == "By estimate, Ann handed the game to Bo at move 3, E2-F2."
