@@ -15,6 +15,7 @@ from dab_agents.names import Player
 from dab_agents.networks.checks import check_trainable
 from dab_agents.networks.network import Network
 from dab_agents.networks.spec import BUILT_IN, Code, agent_name
+from dab_arena import reports
 from dab_env._internal.escaping import printable, shell_command
 from dab_env._internal.files import AnyPath
 from dab_env._internal.progress import ProgressBar, progress_bar
@@ -51,7 +52,7 @@ _ANNEALED = (
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainResult:
+class TrainResult(reports.Report):
     """Where a run is and how far it has come."""
 
     folder: Path
@@ -65,6 +66,11 @@ class TrainResult:
     def agent(self) -> str:
         """The name that plays this run, for `make_agent` and tournaments."""
         return agent_name(self.folder, self.network)
+
+    def sections(self) -> Iterator[reports.Section]:
+        header = ["Agent", "Steps", "Minutes", "Finished"]
+        figures = [f"{self.steps:,}", f"{self.seconds / 60:.1f}", "yes" if self.finished else "no"]
+        yield "", reports.text_table(header, [[self.agent, *figures]])
 
 
 def train(
