@@ -1,4 +1,4 @@
-"""A network of your own: `dab train --network py:examples/my_net.py:Net --chain-features`."""
+"""A network of your own: `dab train --network py:examples/my_net.py:Net`."""
 
 from torch import nn
 

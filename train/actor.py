@@ -78,7 +78,10 @@ class Actor:
         def act(positions: Batch, seeds: Array) -> Mapping[str, Array]:
             if self.cancelled.is_set():
                 raise CancelledError
-            return self.algorithm.act(policy, positions, seeds)
+            answer = self.algorithm.act(policy, positions, seeds)
+            if not (isinstance(answer, Mapping) and "actions" in answer):
+                raise SettingError("an algorithm's act must return a dict that has actions")
+            return answer
 
         shortcuts = self.guide if self._config.guidance else None
         rollout = collector.play(act, plan.starts, rng, plan.priorities, shortcuts)

@@ -87,7 +87,8 @@ def _suitable_recipe(given: TrainConfig, network: Network) -> str:
     if given.players > 2:
         return "multiplayer"
     if given.guidance is False:
-        return "alphazero" if given.algorithm == "alphazero" else "plain"
+        searches = given.algorithm and "sims" in find_algorithm(given.algorithm).settings
+        return "alphazero" if searches else "plain"
     return "tower" if has_convolutions(network.module) else "guided"
 
 

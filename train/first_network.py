@@ -58,7 +58,7 @@ def _new_network(config: TrainConfig) -> Network:
     """Convolutions count badly, so they get `planes-v1`, unless they are tied to other planes."""
     network = build_network(config, config.seed)
     is_named = config.observation or isinstance(getattr(network.module, "observation", None), str)
-    if has_convolutions(network.module) and not is_named and config.chain_features is None:
+    if has_convolutions(network.module) and not is_named and config.chain_features is not False:
         with contextlib.suppress(SettingError):
             return build_network(dataclasses.replace(config, observation="planes-v1"), config.seed)
     return network

@@ -23,7 +23,7 @@ ROUND_LENGTH = 3
 def grow_league(network: Network, ranks: Ranks, state: RunState, new_steps: int) -> RunState:
     """`state`, with two more snapshots if its last `new_steps` have ended a round."""
     length, steps = ROUND_LENGTH * (state.config.response_steps or 0), state.totals.steps
-    if not length or steps // length == (steps - new_steps) // length or state.progress == 1:
+    if not length or steps // length == (steps - new_steps) // length:
         return state
     members = [*state.snapshots, state.average, _best_response(network, ranks, state).average]
     if len(members) > MAX_LEAGUE:

@@ -59,8 +59,7 @@ class Learner:
         self.has_dropout = self._is_random_in_training()
         has_training_mode = self.has_dropout or bool(self._buffers())
         self._is_in_training_mode = algorithm.training_mode and has_training_mode
-        # Threads could not share the random numbers or the statistics of training mode in order.
-        self._threads = 1 if self._is_in_training_mode else config.learner_threads
+        self._threads = config.learner_threads
         # Autograd orders its sums by a count that each thread keeps, so a shard keeps its thread.
         self._helpers = [ThreadPoolExecutor(1) for _ in range(self._threads - 1)]
         # A module may keep state between its layers, so no two shards share one.
@@ -92,7 +91,7 @@ class Learner:
         by_thread = self._forward(self._cut(minibatch))
         shards = self.last_shards = [*itertools.chain(*by_thread)]
         by_shard = itertools.chain(*self._side_by_side(self._backward, by_thread))
-        values, gradients, are_used = zip(*by_shard, strict=True)
+        values, gradients, used_here = zip(*by_shard, strict=True)
         gradient = functools.reduce(torch.add, gradients)
         self._ranks.average([gradient])
         norm = gradient.norm()
@@ -106,7 +105,8 @@ class Learner:
             self._values[name].append(number)
         gradient *= MAX_GRADIENT_NORM / max(numbers[-1], MAX_GRADIENT_NORM)
         # Ranks must update alike, even a parameter that only one of them has used.
-        is_used = [any(each) or self._ranks.count > 1 for each in zip(*are_used, strict=True)]
+        are_used = itertools.chain(*self._ranks.gather(used_here))
+        is_used = [any(each) for each in zip(*are_used, strict=True)]
         self.optimizer.step(gradient, is_used, self._share)
 
     def diverged(self, symptom: str) -> DivergedError:
@@ -144,9 +144,12 @@ class Learner:
             terms = self.loss.built_in_terms(outputs, samples)
             return Shard(outputs, samples, terms, len(samples) / count)
 
-        with self._seeded() if self._is_in_training_mode else contextlib.nullcontext():
-            shards: list[list[Shard]] = self._side_by_side(forward, by_thread)
-        if self.loss.has_users_terms:  # in one thread and in order, so that they need no locks
+        if self._is_in_training_mode:  # whose random numbers and statistics must come in order
+            with self._seeded():
+                shards = [[forward(n, rows) for rows in own] for n, own in enumerate(by_thread)]
+        else:
+            shards = self._side_by_side(forward, by_thread)
+        if self.loss.users_names:  # in one thread and in order, so that they need no locks
             with self._seeded():
                 for outputs, samples, terms, _ in itertools.chain(*shards):
                     terms |= self.loss.users_terms(outputs, samples)

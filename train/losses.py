@@ -23,11 +23,12 @@ class Loss:
         self.users_names = [
             name for name, term in terms.items() if name in given or not _is_built_in(term)
         ]
-        self.has_users_terms = bool(self.users_names)
 
+        if not terms:
+            raise SettingError(f"{type(algorithm).__name__}.losses gives no terms")
         if reserved := min(terms.keys() & _RESERVED, default=None):
             raise SettingError(f"loss/{reserved} is a metric of the trainer's: rename that loss")
-        if unknown := min(config.loss_weights.keys() - terms.keys(), default=None):
+        if unknown := min(self.weights().keys() - terms.keys(), default=None):
             raise SettingError(
                 f"this run has no loss called {unknown!r} to weight{did_you_mean(unknown, terms)}: "
                 f"it has {', '.join(terms)}"

@@ -9,7 +9,7 @@ from dab_agents.external.loading import as_setting_error
 from dab_agents.networks.spec import find_code
 from dab_agents.networks.tensor_file import Tensors
 from dab_env.errors import number_between
-from dab_train.config import ResolvedConfig
+from dab_train.config import PARTS, ResolvedConfig
 
 HALF_LIFE = 100
 """The iterations after which the averaged schedule has come halfway."""
@@ -45,7 +45,7 @@ class Schedule:
     def __init__(self, config: ResolvedConfig) -> None:
         name, self._decay_power = config.schedule, config.decay_power or 0
         built_in = {"averaged": None, "linear": _linear, "cosine": _cosine}
-        self._share_at = built_in[name] if name in built_in else find_code(name)
+        self._share_at = built_in[str(name)] if name in PARTS["schedule"] else find_code(name)
 
     def rates(self, iterations: int, progress: float) -> Rates:
         """After that many iterations, which are `progress` of the run."""

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import re
 import signal
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -156,7 +157,7 @@ def resume(
         if minutes is not None or steps is not None:
             config = dataclasses.replace(config, minutes=minutes, steps=steps)
         if has_changed(saved.code, digest := digest_of_code(config)):
-            warnings.warn("the network's or a loss's code is not what the run had", stacklevel=4)
+            warnings.warn("the code that was given is not what the run had", stacklevel=4)
         made = build_network(config, saved.first_seed)
         made.load(saved.average)
         made.check_probe(saved.probe)
@@ -194,7 +195,11 @@ def first_state(
     network, ancestry = first_network(given)
     config = resolve(given, network, baseline)
     check_trainable(network, find_algorithm(config.algorithm).needs_values)
-    return RunState.first(given, config, network, ancestry, code), network
+    state = RunState.first(given, config, network, ancestry, code)
+    if baseline:  # What came from there is as good as given, and so stays in the run's command.
+        chosen = [name for name in state.chosen if baseline.to_dict()[name] is None]
+        state = dataclasses.replace(state, chosen=chosen)
+    return state, network
 
 
 def rehearse(config: TrainConfig, baseline: TrainConfig | None = None) -> RunState:
@@ -231,6 +236,8 @@ def _with_code_again(saved: TrainConfig, folder: Path, given: dict[str, Any]) ->
         or len(own) != len(needed.get("opponents", ()))
     ):
         command = shell_command(["dab", "train", "--resume", str(folder), *as_flags(needed)])
+        if any(re.search(r"[>)]$|#\d", needed[name]) for name in needed.keys() & PARTS):
+            command = "resume(folder, **config.code())"  # no command can name a lambda or a partial
         raise SettingError(
             f"a run folder never imports code, so give again the run's own "
             f"{' and '.join(needed) or 'code, of which it has none'}: {printable(command)}"
@@ -240,18 +247,20 @@ def _with_code_again(saved: TrainConfig, folder: Path, given: dict[str, Any]) ->
     named = {name: given[name] for name in ("eval_against", *PARTS) if given[name]}
     again = dataclasses.replace(with_code(saved, given["network"], given["losses"]), **named)
 
-    # Code may have moved, and so have another name. It must still be code, with the same keywords.
+    # Code may have moved, and so have another path in its name.
     may_differ = needed.keys() & (again.code().keys() | {"network"})
     may_differ |= {"network"} if saved.network not in BUILT_IN else set()
     for name, value in again.differences(saved).items():
         stored = saved.to_dict()[name]
-        if name not in may_differ or (name in PARTS and _keywords(value) != _keywords(stored)):
+        if name not in may_differ or (name in PARTS and _bare(value) != _bare(stored)):
             raise SettingError(f"this run's {name} is {stored}, and cannot change")
     return dataclasses.replace(again, opponents=pool or None, opponent_weights=saved.pool.weights)
 
 
-def _keywords(name: str) -> str:
-    return name.partition("(")[2] if name.endswith(")") else ""
+def _bare(name: str) -> tuple[str, ...]:
+    """A part's own name and any keywords, without its module or file."""
+    match = re.search(r"([\w<>]+)(?:#\w+)?(\(.*\))?$", name)
+    return match.groups() if match else ()
 
 
 def _check_same_pool(saved: TrainConfig, given: Sequence[Player]) -> None:

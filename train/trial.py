@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import warnings
 
 import numpy as np
@@ -17,7 +16,7 @@ from dab_env.geometry import line_count
 from dab_train.actor import Actor
 from dab_train.actors import Actors
 from dab_train.algorithms import make_algorithm
-from dab_train.algorithms.memory import memory_of, restore
+from dab_train.algorithms.memory import memory_of, replay_of, restore
 from dab_train.curriculum import RolloutPlan
 from dab_train.distributed import Ranks
 from dab_train.learner import Learner, Shard
@@ -26,7 +25,7 @@ from dab_train.runs.state import RunState
 from dab_train.samples import Samples
 from dab_train.schedule import Rates, Schedule
 
-_GAMES, _POSITIONS = 16, 64
+_GAMES, _POSITIONS, _ATTEMPTS = 16, 64, 20
 
 
 def set_up(
@@ -35,7 +34,8 @@ def set_up(
     """The run's actors and its learner, as they were at `state`."""
     config = state.config
     actors = Actors(state, network, ranks, stack)
-    needs_endings = _try_parts(state, network, actors.each[0], ranks.alone())
+    with as_setting_error(f"{type(actors.each[0].algorithm).__name__} fails"):
+        needs_endings = _try_parts(state, network, actors.each[0], ranks.alone())
     for actor in actors.each:
         actor.guide.needs_endings = needs_endings
 
@@ -57,19 +57,34 @@ def _try_parts(state: RunState, network: Network, actor: Actor, ranks: Ranks) ->
     algorithm = make_algorithm(config, ranks.copy_of(network, state.weights, config.precision))
     learner, rng, shards = _CheckingLearner(algorithm, ranks), np.random.default_rng(0), []
     for size in config.boards:
-        starts = np.linspace(0, line_count(*size) // 3, min(config.games, _GAMES)).astype(np.int64)
-        plan = RolloutPlan(size, starts, np.ones(len(config.pool.members)))
-        samples = next(filter(len, (actor.play(plan, rng).samples for _ in itertools.count())))
-        with as_setting_error(f"{type(algorithm).__name__} fails"):
-            learner.learn(samples[rng.permutation(len(samples))[:_POSITIONS]], Rates(0, 0), rng)
+        learner.learn(_some_samples(actor, size, rng), Rates(0, 0), rng)
         shards += learner.last_shards
-    memory_of(algorithm), learner.optimizer.state()
+    # All that it remembers must survive a save.
+    restore(make_algorithm(config, learner.network), memory_of(algorithm), replay_of(algorithm))
+    learner.optimizer.state()
     if learner.has_dropout and not algorithm.training_mode:
         warnings.warn(
             f"dropout is off: {type(algorithm).__name__} takes its gradients in evaluation mode",
             stacklevel=1,
         )
     return not shards or any("final_owners" in vars(each.samples) for each in shards)
+
+
+def _some_samples(actor: Actor, size: tuple[int, int], rng: np.random.Generator) -> Samples:
+    algorithm, before = actor.algorithm, memory_of(actor.algorithm)
+    starts = np.linspace(0, line_count(*size) // 3, _GAMES).astype(np.int64)
+    plan = RolloutPlan(size, starts, np.ones(len(algorithm.config.pool.members)))
+    attempts = (actor.play(plan, rng).samples for _ in range(_ATTEMPTS))
+    if (samples := next(filter(len, attempts), None)) is None:
+        raise SettingError(f"{type(algorithm).__name__}.targets gives no samples")
+    after = memory_of(algorithm)
+    is_same = all(key in before and before[key].tobytes() == after[key].tobytes() for key in after)
+    if not is_same or any(replay_of(algorithm).values()):
+        raise SettingError(
+            f"{type(algorithm).__name__} changes an attribute in act or targets, which run on "
+            "copies of it, so the change would be lost: make it in update"
+        )
+    return samples[rng.permutation(len(samples))[:_POSITIONS]]
 
 
 class _CheckingLearner(Learner):

@@ -54,6 +54,9 @@ def test_a_league_keeps_its_ancestors_adds_a_response_each_round_and_resumes_exa
     first, *members = load_run(tmp_path / "whole").snapshots
     assert len(members) == 2 * 3
     assert len({each["policy"].tobytes() for each in [first, *members]}) == 7
+    short = train(dataclasses.replace(config, steps=900), tmp_path / "extended", quiet=True)
+    resume(short.folder, steps=config.steps, quiet=True)
+    assert_same_weights(tmp_path / "whole", short.folder)
     for stop_at in (3, 4):
         stop = at_iteration(stop_at, lambda progress: progress.stop())
         broken = train(config, tmp_path / str(stop_at), quiet=True, callbacks=stop).folder

@@ -26,7 +26,7 @@ from dab_app.cli import main
 from dab_arena import evaluate
 from dab_env import Game, SettingError
 from dab_env.rewards import Reward
-from dab_train import PPO, Algorithm, Samples, resume, train
+from dab_train import PPO, Algorithm, Samples, TargetNetwork, resume, train
 from dab_train.runs.metrics import read_metrics
 from dab_train.runs.monitor import SEED
 
@@ -49,13 +49,16 @@ class Fading(PPO):
 
     def __init__(self, config, network):
         super().__init__(config, network)
-        self.updates, self.seen = 0, np.zeros(1)
+        self.updates, self.seen, self.phase = 0, np.zeros(1), "early"
 
     def act(self, policy, positions, seeds):
-        return super().act(policy, positions, seeds + np.uint64(self.updates + self.seen[0]))
+        return super().act(
+            policy, positions, seeds + np.uint64(self.updates + self.seen[0] + len(self.phase))
+        )
 
     def update(self, samples, learner, rng):
         super().update(samples, learner, rng)
+        self.phase = "late"
         self.updates, self.seen[0] = self.updates + 1, self.seen[0] + len(samples)
 
 
@@ -85,9 +88,17 @@ def test_a_part_of_ones_own_must_be_given_again_and_then_resumes_exactly(tmp_pat
 
 def test_a_part_cannot_be_exchanged_for_another_when_a_run_resumes(tmp_path):
     train(dataclasses.replace(SHORT, steps=1, optimizer=ADAMW), tmp_path, quiet=True)
-    for other in ("adam", functools.partial(torch.optim.AdamW, betas=(0.5, 0.5))):
+    for other in ("adam", torch.optim.SGD, functools.partial(torch.optim.AdamW, betas=(0.5, 0.5))):
         with pytest.raises(SettingError, match=r"optimizer is .*0\.95.* cannot change"):
             resume(tmp_path, steps=999, optimizer=other)
+
+
+def test_a_part_whose_code_has_changed_is_pointed_out(tmp_path):
+    train(dataclasses.replace(SHORT, steps=1, schedule=lambda _: 1), tmp_path, quiet=True)
+    with pytest.raises(SettingError, match=r"resume\(folder, \*\*config.code\(\)\)"):
+        resume(tmp_path)
+    with pytest.warns(UserWarning, match="not what the run had"):
+        resume(tmp_path, quiet=True, schedule=lambda _: 0.5)
 
 
 def test_parts_are_named_on_the_command_line_and_in_files(tmp_path, monkeypatch):
@@ -151,6 +162,17 @@ class Forgetful(PPO):
         self.recent = collections.deque()
 
 
+class Counting(Fading):
+    def act(self, policy, positions, seeds):
+        self.updates += 1
+        return super().act(policy, positions, seeds)
+
+
+class Late(PPO):
+    def update(self, samples, learner, rng):
+        self.target = TargetNetwork(self.network)
+
+
 class Unfinished(Algorithm):
     def targets(self, rollout, labels, rng):
         return Samples.of(rollout)
@@ -170,6 +192,11 @@ class Unfinished(Algorithm):
         ({"optimizer": torch.optim.LBFGS}, "the optimiser fails"),
         ({"algorithm": DQN, "clip": 0.1}, "no effect with DQN"),
         ({"algorithm": Forgetful}, "Forgetful.recent is a deque"),
+        ({"algorithm": Counting}, "make it in update"),
+        ({"algorithm": Late}, "make target in its constructor"),
+        ({"algorithm": type("Bare", (Algorithm,), {})}, "must define losses"),
+        ({"algorithm": type("Odd", (PPO,), {"act": lambda *_: [0]})}, "dict that has actions"),
+        ({"algorithm": type("Typo", (PPO,), {"loss_weights": lambda _: {"wn": 2}})}, "mean win"),
         ({"algorithm": Unfinished}, "samples have no returns"),
         (
             {"losses": {"exploration": lambda out, _: out["logits"].sum()}, "exploration": 0},

@@ -291,6 +291,9 @@ def test_after_kill_9_a_run_resumes_to_the_same_weights(tmp_path, ranks, network
     resumed = start_ranks(ranks, "--resume", tmp_path / "run", "--network", network)
     assert [each.wait(300) for each in resumed] == [0] * ranks
     assert_same_weights(tmp_path / "whole", tmp_path / "run")
+    if network == AWKWARD:  # What no rank has used does not decay.
+        first, last = (load_run(tmp_path / "run").snapshots[0], load_run(tmp_path / "run").weights)
+        assert (first["unused.weight"] == last["unused.weight"]).all()
 
 
 @pytest.mark.slow

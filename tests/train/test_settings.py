@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from training import TINY, TINY_GRAPH, assert_same_weights, at_iteration
 
+from dab_agents.networks.checkpoint import load_checkpoint
 from dab_agents.networks.spec import find_code
 from dab_app.cli import main
 from dab_env import SettingError
@@ -68,6 +69,7 @@ TOWER = f"py:{Path(__file__).parents[2] / 'examples/tower.py'}:Tower"
         ({"network": TOWER}, "tower"),
         ({"guidance": False}, "plain"),
         ({"guidance": False, "algorithm": "alphazero"}, "alphazero"),
+        ({"guidance": False, "algorithm": AlphaZero}, "alphazero"),
         ({"players": 4}, "multiplayer"),
         ({"init": "ppo"}, "fine-tune"),
         ({"init": "ppo", "players": 3}, "league"),
@@ -78,7 +80,7 @@ def test_a_run_picks_one_recipe_and_takes_its_settings_from_that_file_alone(sett
     assert config.recipe == recipe and config == resolved(**settings, steps=1, recipe=recipe)
     in_file = tomllib.loads((recipes.FOLDER / f"{recipe}.toml").read_text())
     found = {name: value for name, value in config.to_dict().items() if value is not None}
-    assert all(found[name] == in_file[name] for name in in_file.keys() & found.keys())
+    assert all(found[name] == in_file[name] for name in in_file.keys() & found.keys() - {*settings})
 
 
 def test_convolutions_are_shown_the_planes_that_count_unless_they_cannot_take_them():
@@ -87,7 +89,7 @@ def test_convolutions_are_shown_the_planes_that_count_unless_they_cannot_take_th
 
     assert resolved(network=TOWER).observation == "planes-v1"
     assert resolved(network=tied).observation == "planes"
-    assert resolved(network=TOWER, chain_features=True).observation == "planes"
+    assert resolved(network=TOWER, chain_features=False).observation == "planes"
 
 
 def test_a_copy_of_a_recipe_can_be_edited_and_is_not_needed_to_resume_or_repeat(tmp_path):
@@ -345,6 +347,9 @@ def test_flags_override_a_file_of_settings_and_a_run_repeats_from_its_own(tmp_pa
     assert expected.items() <= json.loads((tmp_path / "a/config.json").read_text()).items()
     assert main(["train", "--config", f"{tmp_path}/a/config.json", "--out", f"{tmp_path}/b"]) == 0
     assert_same_weights(tmp_path / "a", tmp_path / "b")
+    command = load_checkpoint(tmp_path / "b").history[-1]["command"].split()[1:]
+    assert main([*command, "--out", f"{tmp_path}/c"]) == 0
+    assert_same_weights(tmp_path / "a", tmp_path / "c")
     changes = ["--no-guidance", "--players 3", "--algorithm alphazero --sims 2", "--network mlp"]
     for number, change in enumerate(changes):
         assert main(f"train --config {tmp_path}/a {change} --out {tmp_path}/{number}".split()) == 0

@@ -32,8 +32,8 @@ class Algorithm:
     """Subclass it, and define `targets` and `losses`. The rest has defaults.
 
     The run saves its attributes, so it resumes exactly if it draws only from the `rng` and `seeds`
-    that it is given. Each actor thread calls `act` and `targets` on an instance of its own, whose
-    attributes are those of one iteration earlier, and whose replay buffers are empty.
+    that it is given. Only `update` may change them. Each actor thread calls `act` and `targets` on
+    an instance of its own, with the attributes of one iteration earlier and empty replay buffers.
     """
 
     settings: ClassVar[tuple[str, ...]] = ("epochs",)

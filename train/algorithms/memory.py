@@ -1,5 +1,6 @@
 """What an algorithm remembers between iterations, as arrays that a run can save."""
 
+import json
 from typing import TypeAlias
 
 import numpy as np
@@ -54,9 +55,9 @@ def memory_of(algorithm: Algorithm) -> Tensors:
             memory[f"array/{name}/"] = value.copy()
         elif isinstance(value, int | float | np.number):
             memory[f"number/{name}/"] = np.array([value])
-        elif not (
-            name in _GIVEN or callable(value) or isinstance(value, ReplayBuffer | str | None)
-        ):
+        elif isinstance(value, str | None):
+            memory[f"json/{name}/"] = np.frombuffer(json.dumps(value).encode(), np.uint8)
+        elif not (name in _GIVEN or callable(value) or isinstance(value, ReplayBuffer)):
             raise SettingError(
                 f"{type(algorithm).__name__}.{name} is a {type(value).__name__}, which a run "
                 "cannot save: use a number, an array, a tensor, a module, a TargetNetwork or a "
@@ -80,8 +81,13 @@ def restore(algorithm: Algorithm, memory: Tensors, replay: Replay) -> None:
             modules.setdefault(name, {})[part] = torch.tensor(array)
         elif kind == "tensor":
             setattr(algorithm, name, torch.tensor(array, device=algorithm.network.device))
+        elif kind == "json":
+            setattr(algorithm, name, json.loads(array.tobytes()))
         else:
             setattr(algorithm, name, array.copy() if kind == "array" else array.item())
+    for name in modules.keys() | replay.keys():
+        if getattr(algorithm, name, None) is None:
+            raise SettingError(f"{type(algorithm).__name__} must make {name} in its constructor")
     for name, weights in modules.items():
         _module(getattr(algorithm, name)).load_state_dict(weights)
     for name, boards in replay.items():

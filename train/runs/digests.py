@@ -13,18 +13,19 @@ from typing import Any
 import cloudpickle
 
 from dab_agents.networks.spec import BUILT_IN, GRAPH, find_code
-from dab_train.config import TrainConfig
+from dab_train.config import PARTS, TrainConfig
 
 
 def digest_of_code(config: TrainConfig) -> str:
-    """Changes when the user's network or a loss is edited. It is a hint, and proves nothing.
+    """Changes when a user's network, loss or part is edited. It is a hint, and proves nothing.
 
     It starts with how each was digested: f for its files, or p for its pickle if it has no module.
     """
     network = config.network or GRAPH
     own = [] if isinstance(network, str) and network in BUILT_IN else [network]
+    parts = [code for name, code in config.code().items() if name in PARTS]
     kinds, digest = "", hashlib.sha256()
-    for code in map(find_code, [*own, *config.losses.values()]):
+    for code in map(find_code, [*own, *config.losses.values(), *parts]):
         named = getattr(code, "func", code)  # of a partial
         module = inspect.getmodule(named)
         if (

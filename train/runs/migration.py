@@ -30,7 +30,14 @@ def upgrade_settings(stored: Mapping[str, Any], version: int) -> dict[str, Any]:
             settings["self_play"] = 0.75
     if version < 4:
         settings = _from_version_3({"algorithm": "ppo"} | settings)
-    return settings if version > 4 else {"response_steps": 0} | settings
+    return _from_version_4(settings) if version < 5 else settings
+
+
+def _from_version_4(old: dict[str, Any]) -> dict[str, Any]:
+    """A user's loss could take its weight from a bonus of 0. Now that has to be asked for."""
+    replaced = old.get("losses", {}).keys() & {"entropy", "exploration"}
+    weights = {name: 0 for name in replaced if old[name] == 0}
+    return old | {"response_steps": 0, "loss_weights": weights | old.get("loss_weights", {})}
 
 
 def _from_version_3(old: dict[str, Any]) -> dict[str, Any]:

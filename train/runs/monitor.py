@@ -18,6 +18,7 @@ from dab_arena import Standing, evaluate, exam
 from dab_env._internal.progress import ProgressBar
 from dab_env._internal.spelling import setting
 from dab_env.errors import DabError, SettingError
+from dab_train.league import ROUND_LENGTH
 from dab_train.runs.folder import STATE_FILE
 from dab_train.runs.metrics import MetricsLog, Row
 from dab_train.runs.settings_file import write_config
@@ -219,6 +220,9 @@ class Monitor:
             games = "games" if len(config.boards) == 1 else "games on {}x{}".format(*config.board)
             pool = ", ".join(config.opponent_names)
             self._bar.say(f"{1 - config.self_play:.0%} of {games} are against {pool}.")
+        if config.response_steps:
+            length = ROUND_LENGTH * config.response_steps
+            self._bar.say(f"The policy and a best response join past every {length:,} steps.")
 
     def _summary(self, state: RunState) -> str:
         steps, rates = state.totals.steps, []
