@@ -24,6 +24,7 @@ _CHOICES_READ = 12
 """How many of the rivals' latest choices count. Captures say little, and are left out."""
 _WEIGHT_OF_OTHERS = 0.5
 """Rivals are often alike, so each one's moves count this much as evidence about the others."""
+_GREEDY_ANCHOR, _LEAST_ANCHOR = 0.05, 0.007
 
 
 def estimate_greed(batch: Batch, evaluator: Evaluator) -> Array:
@@ -43,6 +44,17 @@ def estimate_greed(batch: Batch, evaluator: Evaluator) -> Array:
     greed: Array = weights @ _GREEDS / weights.sum(2)
     greed[np.arange(len(batch)), batch.to_move] = PLAYS_ITS_BEST
     return greed
+
+
+def root_anchors(greed: Array) -> Array:
+    """By game, the gain in value that outweighs one logit of the prior at the root.
+
+    A search can follow the few likely lines of rivals who play like the network. A greedy rival
+    has too many, so the values are noisier and the prior counts for more.
+    """
+    rivals_greed = greed.mean(1, where=greed != PLAYS_ITS_BEST)
+    anchors: Array = np.maximum(_GREEDY_ANCHOR * rivals_greed, _LEAST_ANCHOR)
+    return anchors
 
 
 @kernel

@@ -9,7 +9,6 @@ import math
 
 import numpy as np
 
-from dab_agents.search.tree import POLICY_ANCHOR
 from dab_env._internal.jit import Array, kernel
 from dab_env._internal.seeds import uniform
 
@@ -33,11 +32,11 @@ def round_widths(moves: int, sims: int) -> Array:
     return np.diff(np.cumsum(widths[:sims]).clip(max=sims), prepend=0)
 
 
-def improved_logits(moves: Array, root_values: Array, is_anchored: bool = False) -> Array:
+def improved_logits(moves: Array, root_values: Array, anchors: Array | None = None) -> Array:
     """The prior's logits plus the completed Q-values, scaled. Proven wins take all the weight.
 
-    The scale grows with the visits, unless the Q-values rest on a guess at the rivals. Then the
-    policy `is_anchored`: only a clear gain outweighs the prior, however long the search.
+    The scale grows with the visits, unless `anchors` fixes it: by game, the gain in Q-value that is
+    worth one logit, however long the search.
     """
     priors, visits, q = moves["prior"], moves["visits"], moves["value"]
     weights, total = priors * (visits > 0), visits.sum(1)
@@ -45,8 +44,8 @@ def improved_logits(moves: Array, root_values: Array, is_anchored: bool = False)
     mixed = (root_values + total * mean) / (1 + total)
     q = np.where(visits > 0, q, mixed[:, None])
     logits: Array = np.log(priors, out=np.full(priors.shape, -np.inf), where=priors > 0)
-    if is_anchored:
-        logits += q / POLICY_ANCHOR
+    if anchors is not None:
+        logits += q / anchors[:, None]
     else:
         q -= q.min(1, keepdims=True, where=priors > 0, initial=1)
         q /= q.max(1, keepdims=True, where=priors > 0, initial=_LEAST_SPAN)

@@ -11,7 +11,7 @@ from dab_agents.agent import Agent
 from dab_agents.networks.spec import Code
 from dab_agents.rewards import load_reward
 from dab_agents.search.evaluators import as_evaluator, load_evaluator, trained_reward
-from dab_agents.search.greed import estimate_greed
+from dab_agents.search.greed import estimate_greed, root_anchors
 from dab_agents.search.gumbel import (
     CONSIDERED,
     gumbel_noise,
@@ -73,10 +73,11 @@ class MCTS(Agent):
         super().__init__(seed)
         self.sims = whole_number("sims", sims, 1, MAX_SIMS)
         self.evaluator = as_evaluator(evaluator)
-        if reward is None and (reward := trained_reward(self.evaluator)) not in BUILT_IN:
-            raise SettingError(
-                f"a checkpoint never imports code, so name its reward: add reward={reward}"
-            )
+        if reward is None:
+            reward = trained_reward(self.evaluator)
+            if reward not in BUILT_IN:
+                remedy = f"add reward={reward}"
+                raise SettingError(f"a checkpoint never imports code, so name its reward: {remedy}")
         self.reward = load_reward(reward)
         self._checked: set[tuple[Size, int]] = set()
 
@@ -116,9 +117,10 @@ class MCTS(Agent):
         games, nodes = np.arange(len(batch)), len(batch) * (self.sims + 1)
         tree = new_tree(nodes, nodes * int(batch.lines_left.max()), len(batch), self.reward.is_win)
         # In self-play the rivals are the search itself, and greed belongs to the ordinary game.
-        models_rivals = batch.players > 2 and self.reward.is_win and not noise
-        if models_rivals:
-            tree.greed[:, : batch.players] = estimate_greed(batch, self.evaluator)
+        anchors = None
+        if batch.players > 2 and self.reward.is_win and not noise:
+            greed = estimate_greed(batch, self.evaluator)
+            tree.greed[:, : batch.players], anchors = greed, root_anchors(greed)
         prove = None if self.reward.is_win else functools.partial(score_finished, self.reward)
         first, prediction = simulate(
             tree, self.evaluator, batch, games, np.full(len(batch), NO_EDGE)
@@ -135,13 +137,13 @@ class MCTS(Agent):
 
         for width in widths[widths.any(1)]:
             moves = read_moves(tree, roots)
-            logits = improved_logits(moves, root_values, models_rivals)
+            logits = improved_logits(moves, root_values, anchors)
             ranked = rank_most_visited(moves, gumbel + logits)
             rows, places = np.nonzero(np.arange(ranked.shape[1]) < width[:, None])
             simulate(tree, self.evaluator, batch, rows.copy(), ranked[rows, places], prove)
 
         moves = read_moves(tree, roots)
-        logits = improved_logits(moves, root_values, models_rivals)
+        logits = improved_logits(moves, root_values, anchors)
         chosen = rank_most_visited(moves, gumbel + logits)[:, 0]
         outcomes = _outcomes(moves, logits, tree.nodes["status"][roots] == PROVEN)
         has_margins = prediction is not None and prediction.margins is not None
