@@ -1,4 +1,15 @@
-"""Sentences that say what a line does. Each claims only what is checked here."""
+"""Sentences that say what a line does.
+
+A hint's reason claims only what was checked:
+
+- That a line takes a box, gives nothing away, sacrifices two or gives away the least: by counting
+  the boxes that can be taken after each line.
+- That it keeps control: it leaves just two boxes, or four of a loop, and then no safe line remains.
+- That it beats other safe lines, smaller gifts or a double-cross: the solver scores each worse.
+- That it sacrifices to change who opens the first long piece: every safe line is worse. With both
+  sides drawing only best lines, the opponent can be made to open first after it, and the mover can
+  after each of the best safe lines.
+"""
 
 import contextlib
 from typing import NamedTuple

@@ -57,9 +57,9 @@ def compare(
         variants: A sweep's folder, or each variant's runs by name. The first is the baseline.
         against: The panel, by default Hard and an opponent that no run has trained against.
             Each member in turn holds all the other seats.
-        size, players, reward: By default those that the runs were trained for.
+        size: By default the one that the runs were trained for, as are `players` and `reward`.
         games: For each run against each member of the panel, by default 400.
-        seed, opening, jobs: As in `run_tournament`.
+        seed: As in `run_tournament`, and so are `opening` and `jobs`.
         exam: Score by the share of optimal lines in the exam, and play no games.
         network: Users' networks, as classes or `py:` names. Each run gets the one that it names.
         progress: Called with the runs scored and the runs in all.

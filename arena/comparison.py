@@ -109,7 +109,20 @@ class Comparison(reports.Report):
         return "; ".join(findings or [f"there is nothing to compare {baseline} with"]) + "."
 
     def to_dict(self) -> dict[str, Any]:
-        """What `save_json` writes."""
+        """What `save_json` writes. Scores go from 0 to 1. An estimate has `value`, `low`, `high`.
+
+        The keys are `format` ("dots-and-boxes comparison"), `version` (2), `release`, `settings`,
+        `differences`, `notes`, the `verdict` sentence, and `variants` by name. A variant has:
+
+        - `score`, an estimate, and `runs`, each with its `agent`, `score` and `by_opponent`.
+        - `trained_against`: the members of the panel that it met in training.
+
+        All but the baseline also have:
+
+        - `difference` and `probability_of_improvement`: estimates, against the baseline.
+        - `verdict`: "better", "worse" or null.
+        - `seeds_needed`: null if there is a verdict, only one run, or a need for more than 200.
+        """
         return reports.json_header(FORMAT, VERSION) | {
             "settings": self.settings,
             "variants": {name: self._variant_dict(name) for name in self.runs},

@@ -21,6 +21,7 @@ SEATS = (
     Seat("Green", "#26a269", "triangle", "▲", "^"),
     Seat("Gold", "#d99a06", "diamond", "◆", "*"),
 )
+"""How each seat is named and drawn, in the order of play."""
 
 
 def status(position: Position) -> str:

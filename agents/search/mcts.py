@@ -61,6 +61,15 @@ class MCTS(Agent):
     Nothing is kept between searches, so a result depends only on the position, the seed and the
     network's weights at that moment. With three or four players the order of the moves counts
     too, since it shows how the rivals play.
+
+    - The root samples from the best 16 moves, or `sims / 16` if that is more. Below it is PUCT,
+      and transpositions share a node.
+    - A step is a move and its free captures. Lines that lead to the same position are one move.
+      That loses nothing with two players. With more, it rules out leaving extra boxes to help one
+      rival against another.
+    - Finished games are backed up as proofs. With two players the first winning move proves a
+      position, so the margin of a won ending may be below the best.
+    - Under another reward every line is a move, boxes count for nothing, and all play their best.
     """
 
     def __init__(

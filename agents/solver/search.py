@@ -1,6 +1,25 @@
 """Null-window alpha-beta on the graph. A value is the mover's net remaining boxes.
 
-docs/solver.md explains each reduction.
+A position with nothing to take is a graph. Its nodes are the ground and the junctions, and each
+edge is a whole chain or a safe line. A move cuts an edge, and a junction left with two edges joins
+them into one. So captures are never searched. If the graph that is left has the value v, then:
+
+- Cutting an edge of g <= 2 boxes is worth -g - v. A pair is opened by its middle line.
+- Cutting a longer chain (h = 2) or a loop (h = 4) is worth -max(g + v, g - 2h - v), since the
+  opponent either takes all or double-crosses.
+
+MTD(f) drives the search, on a table of lower and upper bounds. Keys describe the graph, so chains
+of equal length between the same junctions are one position. These make the search smaller:
+
+- A child's key is found without making the move, and its stored bound may settle the position.
+- Small gifts are tried first, and then edges that refuted large searches.
+- Opening a long piece is worth at most h - g, so it is skipped when more is needed.
+- With only long pieces left, the opponent can pay to keep control, which bounds the value.
+- Two equal short chains cancel, and only the smallest lone piece of each kind is opened.
+- From a symmetric or nearly empty board mirror images share a key, which saves two nodes in three.
+- Threads all search the whole question on one table, and put off a move that another is searching.
+
+Keys for all isomorphic graphs, or a learnt move order, would save only 2% and 6% of the nodes.
 """
 
 import numpy as np
@@ -34,6 +53,7 @@ from dab_env.chains import LOOP, Chains
 from dab_env.geometry import GROUND
 
 MAX_LINES_LEFT = MAX_MOVES
+"""The most undrawn lines in a position that the solver takes."""
 OUT_OF_BUDGET = -1000
 NO_LIMIT = 1 << 62
 

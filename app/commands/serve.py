@@ -34,9 +34,9 @@ class Flags:
     url: str | None = None
     """The public address, when a reverse proxy stands in front of the server."""
     pace: float = 0.7
-    """The least time between a computer's lines, in seconds."""
+    """The least time between a computer's lines, in seconds. It takes boxes in 60% of that."""
     thinkers: int = Limits.workers
-    """How many games the expert can search at once, each in its own process."""
+    """Worker processes for the expert and hints, and as many for each other kind of work."""
     agent: Annotated[
         tuple[str, ...], tyro.conf.UseAppendAction, NO_DEFAULT, tyro.conf.arg(metavar="NAME")
     ] = ()

@@ -1,4 +1,4 @@
-"""What one server allows. docs/web.md states the same figures."""
+"""What one server allows. docs/play.md states the same figures."""
 
 import functools
 import time

@@ -173,7 +173,20 @@ class Analysis(Report):
         return None
 
     def to_json(self) -> dict[str, Any]:
-        """Plain values for `json.dump`. docs/analysis.md lists the fields."""
+        """What `dab analyze --json` writes. Move numbers count from 1, and all else from 0.
+
+        - `format` ("dots-and-boxes analysis") and `version` (2).
+        - `rows`, `cols`, `players`, `start`, `moves`, `scores`, `over` and `winners`, as in `Game`.
+        - `margin` and `cut_short`, as here. `losing_move`, `suspect_moves` and `deciding_move` hold
+          move numbers.
+        - `reviews`, for each move: `number`, `line`, `name`, `seat`, `boxes_thrown_away`,
+          `is_untested`, and of the position before it `exact`, `estimate` and `equilibrium`. Those
+          have the fields of `Exact`, `Estimated` and `EquilibriumShares`, or are null.
+        - `position`, null if the game is over: a `Position`, with `chains` and `safe_lines`.
+
+        The command adds the record's `seats`, `note` and `read_as`, which is its format. With
+        `--agent` it also gives `agent`, and in `opinions` an `Opinion` for each position.
+        """
         game, losing_move, deciding_move = self.game, self.losing_move, self.deciding_move
         position = None
         if self.position is not None:

@@ -79,7 +79,21 @@ def write_dataset(
 ) -> None:
     """Writes solved positions with at most `lines_left` lines left, none of them in the exam.
 
-    One seed gives one file, for any number of `jobs`. By default every core works.
+    One seed gives one file, for any number of `jobs`. By default every core works. These arrays
+    have a row for each position, and are int16 unless stated:
+
+    - `observations`, int8: the mover's view, as in the environments.
+    - `masks`, int8: 1 for each undrawn line.
+    - `line_values`: the mover's net remaining boxes after each line, or -999 if it is drawn.
+    - `values`: the best of those.
+    - `scores`: the mover's boxes, and then the other's.
+    - `to_move`, int8: the mover's seat.
+    - `phases`, int8: a place in `phase_names`.
+    - `moves`: the lines drawn so far, in order, padded with -1.
+    - `games`, int64: the game that it came from. Split by this to validate.
+
+    The file also holds `format`, `version`, `size`, `seed`, `most_lines_left`, `observation`,
+    `chain_features`, `exam_suite_version` and `phase_names`.
     """
     check_two_players(players)
     board = parse_size(size)

@@ -139,7 +139,23 @@ class Results(Report):
     """The payoff table, if it was asked for."""
 
     def to_dict(self) -> dict[str, Any]:
-        """What `save_json` writes."""
+        """What `save_json` writes: the attributes, under the same names.
+
+        Later releases may add keys, and whatever does not apply is null. Rates go from 0 to 1.
+        Seats, games and line-ups count from 0. An estimate has `value`, `low` and `high`. A
+        performance has `games`, `wins`, `shared`, `win_rate`, `by_seat`, `margin` and `forfeits`.
+
+        - `format` ("dots-and-boxes tournament"), `version` (1) and `release`.
+        - `settings`: `names`, `size`, `players`, `games`, `seed`, `opening`, `gauntlet`,
+          `sequential`, `mistakes`, `seconds`, `panel`, `start`, `reward` and `payoffs`.
+        - `standings`: by name, a performance with the fields of `Standing`. Its `worst_table` has
+          `rivals`, `games` and `win_rate`. Its `mistakes` have, for each phase, `moves`, `solved`,
+          `mistakes`, `blunders`, `boxes_lost` and `mistake_rate`.
+        - `lineups`: each has `names`, `games`, and in `agents` a performance for each name.
+        - `forfeits`: each agent's first 20, with `agent`, `lineup`, `game`, `seat` and `reason`.
+        - `verdict`: `stronger`, a name or null, and `p_value`.
+        - `payoffs`: `names`, and `values`, `low` and `high` as nested lists.
+        """
         content = asdict(self)
         content["standings"] = dict(content["standings"])
         content["payoffs"] = self.payoffs and self.payoffs.to_dict()

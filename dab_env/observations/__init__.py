@@ -12,6 +12,7 @@ from dab_env.observations.planes import Observer
 __all__ = ["Graphs", "Observation", "observation_shape", "observe_from_mover"]
 
 Observation: TypeAlias = Literal["planes", "flat", "planes-v1", "graph"]
+"""The names of the observations. The environments take only the first two."""
 
 
 def observation_shape(

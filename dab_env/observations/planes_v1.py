@@ -2,7 +2,25 @@
 
 A convolution counts badly, and the game is decided by counts and their remainders. So each line
 also carries what its move would change, each junction the chains that end at it, and the position's
-counts each fill a plane.
+counts each fill a plane. A remainder is modulo the players, with a plane for each value but 0.
+
+The added planes, in order:
+
+- 5 by line: 1 if it opens a long chain; opens a loop; is a free capture; is a capture that gives up
+  a double-cross; is a double-cross.
+- 6 by line: the boxes that it gives away; its change to the number of single boxes, pairs, long
+  chains and loops; and to what control is worth.
+- 2 by line: 1 if it leaves no safe line; if it leaves no safe line or short chain.
+- 4 remainders by line, after it: of the safe lines; of those with the short chains; of the moves
+  before a long piece must be opened; of the long chains.
+- 11 of the game: the boxes on offer; 1 at a choice of double-cross; the lead as a share of the
+  boxes left; the numbers of boxes, junctions, safe lines, singles, pairs, long chains and loops;
+  what control is worth.
+- 4 remainders of the game: the same four, before the move.
+- `players - 1` of the game: the mover's lead over each other seat.
+- 15 by box, for a junction: 1; the boxes in its chains; its chains that come back to it; its
+  parallel edges; its edges to the border, and to junctions, of 0, 1, 2, 3 and more boxes; its
+  longest chain.
 """
 
 import functools
@@ -16,7 +34,7 @@ from dab_env.observations.graph import NO_MOVE, Encoder, Inputs, encode, new_inp
 from dab_env.observations.planes import FROM_MOVER, Observer
 from dab_env.observations.symmetry import line_cells
 
-# Columns of the graph's features. docs/environments.md names them in order.
+# Columns of the graph's features. The docstring names them in order.
 _MOVE_COLUMNS = (4, 5, 6, 7, 8, 11, 25, 26, 27, 28, 29, 30, 31)
 _MOVE_REMAINDERS = (32, 36, 40, 44)
 _POSITION_COLUMNS = (4, 6, 24, 26, 46, 47, 48, 49, 50, 51, 52)

@@ -98,7 +98,7 @@ def sweep(
         config: The settings that the variants share. `minutes` counts CPU time.
         variants: By name, the settings in which each differs. The first is the baseline.
         seeds: A list, or how many, counting up from the one after `config.seed`.
-        network, losses: As in `train`, for every variant that does not name its own.
+        network: As in `train`, and so is `losses`, for every variant that does not name its own.
         callbacks: Each is called with a `SweepProgress`, in this process and on this thread.
         jobs: How many runs train at once; by default as many as the cores allow.
     """

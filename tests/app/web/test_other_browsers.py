@@ -14,7 +14,7 @@ from web_browser import PLAYABLE, PUBLIC_NAME, button, drawn, meet_online, play,
 
 pytestmark = pytest.mark.slow
 
-MANUAL = Path(__file__).parents[3] / "docs/web.md"
+MANUAL = Path(__file__).parents[3] / "docs/play.md"
 MIDDLE = """(() => {
   const element = document.querySelector(%s);
   if (!element?.offsetWidth) return null;
