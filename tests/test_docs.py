@@ -18,7 +18,7 @@ from dab_env.records import write_record
 ROOT = Path(__file__).parents[1]
 PAGES = {
     str(page.relative_to(ROOT)): page.read_text(encoding="utf-8")
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 SMALL_BUDGETS = {
     "analyze": "--seconds 0.1 --estimate-seconds 0",
