@@ -3,7 +3,7 @@ SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(SCRIPTS)
 PACKAGES := agents app arena checkpoints train
 
-.PHONY: demo test test-oldest test-newest lint links
+.PHONY: demo test test-oldest test-newest docs lint links
 
 demo: .venv/installed-core
 	@run=runs/demo-$$(date +%Y%m%d-%H%M%S); set -ex; \
@@ -16,6 +16,10 @@ test: .venv/installed-dev
 # The quick tests at each end of the versions that pyproject.toml allows.
 test-oldest test-newest: test-%: .venv-%/installed
 	.venv-$*/$(SCRIPTS)/pytest -n 2
+
+# The manual with its reference, in site/. Any warning fails the build.
+docs: .venv/installed-docs
+	$(BIN)/python -m mkdocs build
 
 lint: .venv/installed-dev links
 	$(BIN)/ruff check .
@@ -32,8 +36,9 @@ links:
 	$(PYTHON) -m venv .venv
 
 EXTRAS_core :=
-EXTRAS_dev := [dev,plot,web]
-EXTRAS_examples := [dev,examples,onnx,plot,web]
+EXTRAS_docs := [docs,plot,web]
+EXTRAS_dev := [dev,docs,plot,web]
+EXTRAS_examples := [dev,docs,examples,onnx,plot,web]
 
 .venv/installed-%: pyproject.toml constraints.txt | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".$(EXTRAS_$*)"
