@@ -32,6 +32,7 @@ from dab_env.geometry import Size
 
 _FEWEST_GAMES, _MOST_GAMES = 20, 100_000
 _RUN = "the run"
+_NAMESAKE = "other code of that name"
 _STRANGERS = ("ppo", "ppo-only", "medium", "easy", "random", "mcts")
 """Beside Hard, the default panel has the first of these that no run has met."""
 
@@ -73,9 +74,7 @@ def compare(
     queue = [(name, entry) for name in entries for entry in entries[name]]
     for name, entry in queue:
         if sweep and entry.training:
-            entry.training.settings |= dict.fromkeys(
-                sweep.namesakes(name), "other code of that name"
-            )
+            entry.training.settings |= dict.fromkeys(sweep.namesakes[name], _NAMESAKE)
     trained = [entry.training for _, entry in queue if entry.training]
     boards: Sequence[Any] = [sweep] if sweep else trained
     if size is None:

@@ -33,8 +33,8 @@ class SweepRuns(NamedTuple):
     """Runs of these variants whose seeds the sweep did not ask for, or that were changed."""
     settings: dict[str, dict[str, Any]]
     """Each variant's settings. Version 1 has none."""
-    objects: dict[str, dict[str, str]]
-    """For each variant, a digest of each setting that was given as an object."""
+    namesakes: dict[str, list[str]]
+    """By variant, the settings that hold other code than the baseline's, under the same name."""
 
     def notes(self) -> list[str]:
         """A sentence on each kind of run that is left out, since the rest alone may flatter."""
@@ -53,16 +53,6 @@ class SweepRuns(NamedTuple):
         """How many of a variant's runs are not finished."""
         return sum(run.parent.name.rpartition("-")[0] == variant for run in self.unfinished)
 
-    def namesakes(self, variant: str) -> list[str]:
-        """The settings in which it has other code than the baseline, under the same name."""
-        baseline = next(iter(self.variants))
-        return [
-            name
-            for name, digest in self.objects.get(variant, {}).items()
-            if digest != self.objects[baseline].get(name)
-            and self.settings[variant][name] == self.settings[baseline][name]
-        ]
-
 
 def write_sweep(folder: Path, sweep: SweepRuns) -> None:
     """Writes the folder's `sweep.json`."""
@@ -73,7 +63,7 @@ def write_sweep(folder: Path, sweep: SweepRuns) -> None:
     content = {"format": FORMAT, "version": VERSION, "size": sweep.size, "players": sweep.players}
     content["variants"] = {name: relative(runs) for name, runs in sweep.variants.items()}
     content |= {"unfinished": relative(sweep.unfinished), "others": relative(sweep.others)}
-    content |= {"settings": sweep.settings, "objects": sweep.objects}
+    content |= {"settings": sweep.settings, "namesakes": sweep.namesakes}
     write_atomically(folder / SWEEP_FILE, json.dumps(content, indent=2) + "\n")
 
 
@@ -95,7 +85,8 @@ def read_sweep(folder: AnyPath) -> SweepRuns:
         size, players = parse_size(content["size"]), check_players(content["players"])
         unfinished = [path.parent / run for run in content.get("unfinished", ())]
         others = [path.parent / run for run in content.get("others", ())]
-        settings, objects = content.get("settings", {}), content.get("objects", {})
+        settings = content.get("settings", {})
+        namesakes = {name: list(content.get("namesakes", {}).get(name, ())) for name in variants}
         for name, runs in variants.items():
             for run in list(runs):
                 if (training := read_training(run)) and not training.follows(
@@ -103,7 +94,7 @@ def read_sweep(folder: AnyPath) -> SweepRuns:
                 ):
                     runs.remove(run)
                     others.append(run)
-        return SweepRuns(size, players, variants, unfinished, others, settings, objects)
+        return SweepRuns(size, players, variants, unfinished, others, settings, namesakes)
     except FormatError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:

@@ -44,6 +44,11 @@ class Record:
         content = {"format": FORMAT, "version": VERSION} | vars(self)
         write_atomically(folder / RECORD_FILE, json.dumps(content, indent=1) + "\n")
 
+    def namesakes(self, other: Self) -> list[str]:
+        """The settings in which the two have different objects, under the same name."""
+        changed = _unequal(self.objects, other.objects)
+        return [name for name in changed if self.settings[name] == other.settings[name]]
+
     def why_outdated(self, now: Self, digest_now: Callable[[str], str]) -> str | None:
         """Why the runs cannot be reused, given what a check of the variant has just read."""
         if names := _unequal(self.settings, now.settings):

@@ -184,16 +184,15 @@ class _Sweep:
     def _train(self, run: _Run) -> Task:
         worker, seconds_to_save = Worker(train_run, quiet=True), 0
         try:
-            answer = yield from ask(
-                worker, (run.variant.pickled, run.settings, run.folder.absolute())
-            )
+            job = run.variant.pickled, run.settings, run.folder.absolute()
+            answer = yield from ask(worker, job)
             seconds_to_save = _SECONDS_TO_SAVE
             while not isinstance(answer, str):
                 answer = yield from ask(worker, self._follow(run, worker, answer))
         finally:
             worker.close(seconds_to_save)  # A run that finds its input closed saves, and stops.
         training = read_training(run.folder)
-        if training and training.is_finished and training.follows(run.settings):
+        if training and training.is_finished and not answer:
             self._finished[run.folder] = training
         else:
             self._failures[run.folder] = answer or "it was stopped"
@@ -208,7 +207,8 @@ class _Sweep:
             if has_gone_on:
                 raise SettingError("in a sweep, ask for progress.agent before the callback returns")
             checkpoint = worker.ask(SEND_CHECKPOINT, math.inf, threading.Event())
-            return PPOAgent(path=checkpoint, network=run.variant.config.network)
+            network = run.variant.config.network or run.settings["network"]
+            return PPOAgent(path=checkpoint, network=network)
 
         has_gone_on = False
         progress = SweepProgress(run.variant.name, run.seed, functools.cache(agent), *report)
@@ -228,15 +228,17 @@ class _Sweep:
         for run in self._runs:
             if run.folder in self._finished:
                 finished[run.variant.name].append(run.folder)
-        config = self._variants[0].config
+        baseline = self._variants[0]
         stored = SweepRuns(
-            size=config.board,
-            players=config.players,
+            size=baseline.config.board,
+            players=baseline.config.players,
             variants=finished,
             unfinished=[run.folder for run in self._missing()],
             others=self._others,
             settings={variant.name: variant.record.settings for variant in self._variants},
-            objects={variant.name: variant.record.objects for variant in self._variants},
+            namesakes={
+                each.name: each.record.namesakes(baseline.record) for each in self._variants
+            },
         )
         write_sweep(self._folder, stored)
         return stored

@@ -99,10 +99,7 @@ def check_variants(
             keepers = [each for each in configs if name not in configs[each].differences(shared)]
             take_turns([check(each, None) for each in keepers[:1]], 1)
     for one, other in itertools.combinations(variants, 2):
-        if (
-            one.record.settings == other.record.settings
-            and one.record.objects == other.record.objects
-        ):
+        if one.record.settings == other.record.settings and not one.record.namesakes(other.record):
             raise SettingError(
                 f"the variants {one.name} and {other.name} have the same settings, once those "
                 "that are not given are chosen: change one, or leave it out"
