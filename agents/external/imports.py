@@ -103,7 +103,8 @@ class CodeFolder:
             if (file := getattr(module, "__file__", None))
             if Path(file).resolve().with_suffix("").is_relative_to(self.path / _top(name))
         }
-        if all(file.exists() and file.stat().st_ctime < _PROCESS_START for file in files.values()):
+        is_earlier_set = any(isinstance(sys.modules[name].__loader__, _Loader) for name in files)
+        if not is_earlier_set and all(map(_is_older_than_this_process, files.values())):
             for name, file in files.items():
                 self._modules[name], self.sources[file] = sys.modules[name], _read(file)
                 self._is_aliased[name] = False
@@ -244,6 +245,11 @@ sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
 def programs_path() -> list[str]:
     """The import path without the entries that were added for users' folders."""
     return [entry for entry in sys.path if entry not in _added_entries]
+
+
+def _is_older_than_this_process(file: Path) -> bool:
+    # On Windows st_ctime is when the file was made, and not when it last changed.
+    return file.exists() and max(file.stat().st_ctime, file.stat().st_mtime) < _PROCESS_START
 
 
 def _is_reserved(name: str) -> bool:
