@@ -103,16 +103,22 @@ def differences(old: Sequence[Training], new: Sequence[Training]) -> dict[str, t
     found = {}
     for name in dict.fromkeys(name for run in new for name in run.settings):
         olds, news = values_of(name, old), values_of(name, new)
-        # None means that a setting is not in use, which an earlier release may not have recorded.
-        is_unrecorded = any(run.is_early or name not in run.stored for run in (*old, *new))
-        if None in (*olds, *news) and is_unrecorded and name not in (*_BUDGET, "init"):
-            continue
-        if olds and olds != news:
+        if olds and olds != news and not _is_only_stored_differently(name, [*old, *new]):
             first, second = (each[0] if len(each) == 1 else each for each in (olds, news))
             if isinstance(first, dict) and isinstance(second, dict):
                 first, second = _unshared(first, second), _unshared(second, first)
             found[name] = first, second
     return found
+
+
+def _is_only_stored_differently(name: str, runs: Sequence[Training]) -> bool:
+    """None means that a setting is not in use, which an earlier release may have put otherwise."""
+    values = values_of(name, runs)
+    if None not in values or name in (*_BUDGET, "init"):
+        return False
+    is_unrecorded = any(run.is_early or name not in run.stored for run in runs)
+    spans_releases = len({frozenset(run.stored) for run in runs}) > 1
+    return is_unrecorded or (spans_releases and not any(values))
 
 
 def values_of(name: str, runs: Sequence[Training]) -> tuple[Any, ...]:

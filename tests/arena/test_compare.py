@@ -270,7 +270,8 @@ def test_the_verdict_itself_says_where_budgets_differ():
     long, timed, early, best = result.verdict.split("; ")
     assert "long had 4,000 steps, and old 200 steps" in long and "2 CPU minutes" in timed
     assert "early had 25% of 200 steps" in early and "budget" not in best
-    assert result.differences["timed"] == {"minutes": (None, 2), "steps": (200, None)}
+    timed = {"minutes": (None, 2), "steps": (200, None), "clock": (None, "cpu")}
+    assert result.differences["timed"] == timed
 
 
 def test_snapshots_of_one_run_are_one_run():
@@ -313,7 +314,7 @@ def test_every_setting_that_differs_is_printed_and_saved(capsys):
 def test_a_setting_that_a_release_lacked_is_a_difference_only_if_it_is_one():
     variants = {
         "old": write_runs("old", [1]),
-        "like": write_runs("like", [1], reward="win", recipe="guided"),
+        "like": write_runs("like", [1], reward="win", recipe="guided", curriculum=None, clock=None),
         "unlike": write_runs("unlike", [1], reward="boxes"),
     }
     result = compare(variants, "easy", games=20, reward="win")
