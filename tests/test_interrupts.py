@@ -1,8 +1,8 @@
 import _thread
+import sys
 import threading
 
 import pytest
-from outsiders import shell_engine
 
 from dab_agents import make_agent
 from dab_agents.solver import solve
@@ -23,7 +23,7 @@ def thinking_on_threads():
 
 def ranking(jobs):
     run_tournament(["easy", "medium"], games=2)
-    silent = f"{shell_engine('sleep 3600')},startup=3600"
+    silent = f'engine:"{sys.executable}" -Sc "import time; time.sleep(3600)",startup=3600'
     return lambda: run_tournament(["easy", silent], games=8, jobs=jobs)
 
 

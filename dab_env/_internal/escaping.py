@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from collections.abc import Iterable
 
-_PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\-]+")
+_PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\=+-]+")
 _JOINERS = "\u200c\u200d"  # These are invisible, but part of Persian names and of many emoji.
 
 

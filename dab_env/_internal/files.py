@@ -16,6 +16,7 @@ from dab_env.errors import SettingError
 AnyPath: TypeAlias = str | os.PathLike[str]
 
 _STANDARD_STREAMS = {Path("/dev/stdout"): 1, Path("/dev/stderr"): 2}
+_LONGEST_NAME = 255
 _PAUSES = (0.01, 0.03, 0.1, 0.3, 1, 2, 2) if os.name == "nt" else ()
 
 
@@ -68,8 +69,10 @@ def check_writable(path: AnyPath, kind: str | None = None, *, overwrite: bool = 
     try:
         if _is_stream(Path(path)):
             return
+        if max(map(len, target.parts)) > _LONGEST_NAME:  # Windows only says that it is missing.
+            raise SettingError(f"cannot write {path} (too long a name): choose another path")
         with contextlib.suppress(FileNotFoundError):
-            target.stat()  # From Python 3.14, `exists` hides errors, such as too long a name.
+            target.stat()  # From Python 3.14, `exists` hides errors.
         if target.is_dir():
             raise SettingError(f"{path} is a folder: give the name of a file")
         if target.exists() and not overwrite:

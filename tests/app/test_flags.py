@@ -78,7 +78,8 @@ def test_any_other_mistake_gets_tyros_own_message(arguments, words, capsys):
 
 def test_a_bad_path_is_named_and_cannot_drive_the_terminal(tmp_path, capsys):
     assert run_command("x", (tmp_path / "\x1b[2J").read_text) == 2
-    assert capsys.readouterr().err == f"x: {tmp_path}/\\x1b[2J: No such file or directory\n"
+    cause = "Invalid argument" if os.name == "nt" else "No such file or directory"
+    assert capsys.readouterr().err == f"x: {tmp_path}{os.sep}\\x1b[2J: {cause}\n"
 
 
 def test_ctrl_c_is_quiet_and_a_bug_is_not():
@@ -117,9 +118,11 @@ raise SystemExit(run_command("x", lambda: print({text!a})))"""
 
 @pytest.mark.parametrize("setting", [{"PYTHONIOENCODING": "ascii"}, {"LC_ALL": "C"}])
 def test_an_ascii_terminal_gets_look_alikes(setting):
+    if "LC_ALL" in setting and os.name == "nt":
+        pytest.skip("Windows has no C locale")
     inherited = {k: v for k, v in os.environ.items() if k not in ("PYTHONUTF8", "PYTHONIOENCODING")}
     done = run_printing("5×5 ± 1–2 Zoë 棋", stdout=subprocess.PIPE, env=inherited | setting)
-    assert done.stdout == b"5x5 +/- 1-2 Zoe ?\n"
+    assert done.stdout.splitlines() == [b"5x5 +/- 1-2 Zoe ?"]
 
 
 def test_a_closed_pipe_is_quiet():

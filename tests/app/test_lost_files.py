@@ -65,7 +65,7 @@ def test_a_file_of_another_kind_is_refused_before_any_work(command, capsys):
     before = contents()
     for name in (*OTHERS, "run/policy.safetensors"):
         assert main([*command.split(), name]) == 2
-        assert name in capsys.readouterr().err
+        assert str(Path(name)) in capsys.readouterr().err
     assert contents() == before
 
 

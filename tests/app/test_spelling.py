@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from dab_app.cli import main
@@ -22,7 +24,7 @@ from dab_env._internal.spelling import setting, spelling_flags
 )
 def test_a_setting_is_spelt_for_its_reader(arguments, keyword, flag):
     with spelling_flags():
-        assert setting(*arguments) == flag
+        assert setting(*arguments) == (flag.replace("'", '"') if os.name == "nt" else flag)
     assert setting(*arguments) == keyword
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 import signal
@@ -13,6 +14,7 @@ from outsiders import FIRST_LINE_ENGINE, First, assert_all_gone, shell_engine, u
 from dab_app.cli import main
 from dab_arena import Results, payoffs, run_tournament
 from dab_env import SettingError
+from dab_env._internal.escaping import shell_command
 from dab_env.rewards import Reward, misere
 
 DAB = [sys.executable, "-m", "dab_app"]
@@ -169,7 +171,8 @@ def test_finished_games_outlive_any_failure(error, tmp_path, monkeypatch, capsys
         assert tournament("easy medium --size 2 --games 6 --json r.json") != 0
     (journal,) = tmp_path.glob("dab-tournament-*")
     games = journal.read_text()
-    assert tournament(re.search("dab tournament (--resume.*)", capsys.readouterr().err)[1]) == 0
+    again = re.search("dab tournament (--resume.*)", capsys.readouterr().err)[1]
+    assert tournament(again.replace(os.sep, "/")) == 0
     assert json.loads((tmp_path / "r.json").read_text())["games"] == 6
     assert journal.read_text() == games
 
@@ -206,7 +209,7 @@ def test_a_stopped_tournament_leaves_no_process_and_resumes(stop, jobs, tmp_path
 
 
 def test_dab_engine_is_the_other_end_of_the_protocol():
-    engine = f"engine:{shlex.join(DAB)} engine medium,seconds=30"
+    engine = f"engine:{shell_command(DAB)} engine medium,seconds=30"
     results = run_tournament({"served": engine, "random": "random"}, size=3, games=10)
     assert results.forfeits == [] and results.standings["served"].win_rate.value >= 0.9
 

@@ -28,6 +28,7 @@ def test_a_failed_write_keeps_the_old_file_and_names_it(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions, and Wine no links")
 def test_links_and_permissions_survive(tmp_path):
     target, link = tmp_path / "target", tmp_path / "link"
     target.touch(0o600)

@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import os
 import random
 import shlex
 import shutil
@@ -143,9 +144,11 @@ def test_only_a_name_that_the_user_gives_imports_code(tmp_path, monkeypatch, cap
     for words in ("--config run", "--config run --network py:marking.py:Net", "--resume run"):
         capsys.readouterr()
         assert main(["train", *words.split()]) == 2
-        assert (error := capsys.readouterr().err).endswith(f"{code}\n")
+        error = capsys.readouterr().err
+        assert error.endswith(f"{code}\n")
     assert not Path("imported").exists()
-    assert main([*shlex.split(error.partition(": dab ")[2]), "--steps", "400"]) == 0
+    command = error.partition(": dab ")[2].replace(os.sep, "/")
+    assert main([*shlex.split(command), "--steps", "400"]) == 0
     assert Path("imported").exists()
 
 

@@ -46,7 +46,7 @@ def test_it_listens_on_loopback_and_ctrl_c_stops_it_cleanly(command):
         (["--pace", "nan"], "--pace must be"),
         (["--thinkers", "0"], "--thinkers must be"),
         (["--agent", "hrad"], "did you mean hard?"),
-        (["--agent", "ppo:no/such/run"], "no/such/run"),
+        (["--agent", "ppo:no-such-run"], "no-such-run"),
         (["--agent", "a=random", "--agent", "a=easy"], "already has 'a'"),
         (["--host", " "], "--host is empty"),
         (["--url", "dots.invalid"], "not a web address"),
