@@ -1,8 +1,9 @@
 """`sweep.json`, which lists the finished runs of each variant in a sweep's folder.
 
 It has `format` ("dots-and-boxes sweep"), `version` (2), `size`, `players`, each variant's
-`settings` and digests of its `objects`, and relative folders: the finished runs in `variants`, the
-`unfinished`, and `others` that are left out. A variant's folder holds its record, `.inputs.json`.
+`settings` and `namesakes` (other code under the baseline's name), and relative folders: the
+finished runs in `variants`, the `unfinished`, and `others` that are left out. A variant's folder
+holds its record, `.inputs.json`.
 """
 
 import json
