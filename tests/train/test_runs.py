@@ -155,9 +155,19 @@ def test_a_run_of_format_4_still_plays_and_resumes(tmp_path):
     assert result.steps > before.totals.steps
 
 
-@pytest.mark.parametrize("name", ["run-1", "run-2", "run-3", "run-4"])
+def test_a_run_of_format_5_still_resumes_with_its_optimiser_and_its_replay(tmp_path):
+    run = shutil.copytree(RUN_1.with_name("run-5"), tmp_path / "run")
+    before = load_run(run)
+    assert before.config.reward == "boxes" and len(before.replay["replay"][2, 2]) > 100
+    with pytest.warns(UserWarning, match="learning rate"):
+        result = resume(run, steps=600, quiet=True, optimizer="py:torch.optim:AdamW")
+    assert result.steps > before.totals.steps
+
+
+@pytest.mark.parametrize("name", ["run-1", "run-2", "run-3", "run-4", "run-5"])
 def test_the_settings_of_a_released_run_still_start_a_run(tmp_path, name):
-    code = ["--network", AWKWARD] if name == "run-2" else []
+    codes = {"run-2": ["--network", AWKWARD], "run-5": ["--optimizer", "py:torch.optim:AdamW"]}
+    code = codes.get(name, [])
     words = ["--config", str(RUN_1.with_name(name)), "--steps", "1", "--out", str(tmp_path)]
     assert main(["train", *words, *code]) == 0
 
