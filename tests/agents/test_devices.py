@@ -109,5 +109,6 @@ def all_of_these(stand_in, folder):
     a_tensor_left_behind_is_named(stand_in)
 
 
+@pytest.mark.slow
 def test_a_network_works_on_a_device(tmp_path):
     run_on_stand_in(all_of_these, tmp_path)

@@ -164,6 +164,7 @@ def played_by(names, lines_left, count):
 
 
 @pytest.mark.parametrize("players", [3, 4])
+@pytest.mark.slow
 def test_it_answers_the_rivals_that_it_has_seen_and_misses_no_sure_win(players):
     games = list(played_by(["medium"] * players, 10, 20))
     result = MCTS(Ignorant(), sims=1000, seed=0).search(Batch.of(*games))

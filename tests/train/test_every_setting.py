@@ -131,6 +131,7 @@ def test_a_setting_changes_the_run_or_is_refused(algorithm, name):
         assert changed != outcome(usual)
 
 
+@pytest.mark.slow
 def test_the_same_settings_give_the_same_outcome():
     first = outcome(BASE)
     _outcomes.clear()

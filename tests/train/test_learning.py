@@ -81,5 +81,6 @@ def trains_on_the_stand_in(stand_in, folder):
     assert len(Collector(2, games=3).collect(policy)) == 36
 
 
+@pytest.mark.slow
 def test_a_run_plays_searches_and_learns_on_its_device(tmp_path):
     run_on_stand_in(trains_on_the_stand_in, tmp_path)

@@ -111,7 +111,7 @@ def test_a_class_that_cannot_be_imported_plays_resumes_and_fine_tunes(tmp_path):
     )
     for name, cause in {
         f"ppo:{run.folder},network=mlp": "do not fit",
-        f"expert:network={run.folder}": "graph network",
+        f"expert:network={run.folder}": "never imports code",
     }.items():
         with pytest.raises(SettingError, match=cause):
             make_agent(name)
