@@ -204,10 +204,21 @@ def first_state(
 
 def rehearse(config: TrainConfig, baseline: TrainConfig | None = None) -> RunState:
     """Makes every check that `train_like` would make before it writes anything."""
-    with contextlib.ExitStack() as stack:
+    with _one_thread(), contextlib.ExitStack() as stack:
         state, network = first_state(config, baseline)
         _prepare(state, network, Ranks(), stack.enter_context(progress_bar("", True)), (), stack)
     return state
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """Actors and shards have threads of their own, so torch needs none."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _prepare(
@@ -218,8 +229,6 @@ def _prepare(
     callbacks: Sequence[Callback],
     stack: contextlib.ExitStack,
 ) -> tuple[Iterations, Monitor | None]:
-    stack.callback(torch.set_num_threads, torch.get_num_threads())
-    torch.set_num_threads(1)  # actors and shards have threads of their own
     ranks.use_device(state.config.device)
     monitor = None if ranks.rank else Monitor(state, network, bar, callbacks, stack)
     actors, learner = set_up(state, network, ranks, stack)
@@ -297,7 +306,7 @@ def _run(
 ) -> TrainResult:
     if not (isinstance(callbacks, Sequence) and all(map(callable, callbacks))):
         raise SettingError("callbacks must be a list of functions, each taking a Progress")
-    with contextlib.ExitStack() as stack:
+    with _one_thread(), contextlib.ExitStack() as stack:
         ranks = stack.enter_context(join_ranks())
         bar = stack.enter_context(progress_bar("Training", quiet or ranks.rank > 0))
         saved = ranks.from_first(
