@@ -37,7 +37,7 @@ links:
 
 EXTRAS_core :=
 EXTRAS_docs := [docs,plot,web]
-EXTRAS_dev := [dev,docs,plot,web]
+EXTRAS_dev := [dev,plot,web]
 EXTRAS_examples := [dev,docs,examples,onnx,plot,web]
 
 .venv/installed-%: pyproject.toml constraints.txt | .venv/pyvenv.cfg

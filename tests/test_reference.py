@@ -62,6 +62,7 @@ def where_defined(name):
     return f"{thing.__module__}.{thing.__name__}" if callable(thing) else name
 
 
+@pytest.mark.slow
 def test_the_reference_describes_every_name_setting_and_command(reference):
     """One test, so that parallel workers build the site only once."""
     entries = ENTRY.findall("".join(reference.values()))
