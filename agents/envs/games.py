@@ -13,6 +13,7 @@ from dab_agents.envs import turns
 from dab_agents.envs.opponents import OpponentChoice, Opponents, players_for
 from dab_agents.rewards import load_reward
 from dab_env._internal.jit import Array
+from dab_env._internal.seeds import draw_seeds
 from dab_env.batch import Batch, batch_arrays
 from dab_env.episodes import Episodes, zero_sum
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
@@ -56,7 +57,8 @@ class LearnerGames:
         self.opponents = Opponents(self._learners, self.batch.size, players)
         self.opponents.set(opponents, range(count))
         self._waiting, self._seeds = np.empty(count, np.int64), np.empty(count, np.uint64)
-        self.is_ready = False
+        self._is_seeded = False
+        self._is_ready = False
         """False before the first reset, and after an opponent has failed in mid-turn."""
 
     def ended(self) -> Array:
@@ -67,9 +69,18 @@ class LearnerGames:
         """Ends the games where `chosen` is true, wherever they stand."""
         self._learners["ended"] |= chosen
 
-    def seed(self, games: Array, seeds: Sequence[int] | Array) -> None:
-        """Seeds all the later episodes of these games."""
-        self._learners["stream"][games] = seeds
+    def seed(self, seeds: Mapping[int, int], generator: np.random.Generator) -> None:
+        """Seeds the later episodes of some games. If the others have no seed, they draw one."""
+        if not self._is_seeded and len(seeds) < len(self.batch):
+            self.seed_from([generator] * len(self.batch))
+        for game, seed in seeds.items():
+            self._learners["stream"][game] = seed % 2**64
+        self._is_seeded = True
+
+    def seed_from(self, generators: Sequence[np.random.Generator]) -> None:
+        """Seeds the later episodes of each game from its generator."""
+        self._learners["stream"] = np.concatenate([draw_seeds(each, 1) for each in generators])
+        self._is_seeded = True
 
     def begin(self, chosen: Array, options: Mapping[str, Any] | None = None) -> None:
         """Starts the games where `chosen` is true, and plays up to each learner's first turn."""
@@ -81,7 +92,7 @@ class LearnerGames:
             self._play_opponents()
             if not (chosen := chosen & self.batch.over).any():
                 return
-        self.is_ready = False
+        self._is_ready = False
         raise SettingError(
             "the opponents finished the game before the learner's first turn: "
             "start earlier, or leave seat unset so that the learner moves first"
@@ -128,7 +139,7 @@ class LearnerGames:
 
     def check_ready(self) -> None:
         """Raises Gymnasium's error for a missing reset, if one is missing."""
-        if not self.is_ready:
+        if not self._is_ready:
             raise ResetNeeded("no game is in progress: call reset first")
 
     def _start(self, options: Mapping[str, Any] | None) -> tuple[Array, int]:
@@ -147,7 +158,7 @@ class LearnerGames:
             rewards[games] = zero_sum(own, 1, self.batch.players)
 
     def _play_opponents(self) -> None:
-        self.is_ready = False
+        self._is_ready = False
         while turns.opponents_draw.call(
             self._boards,
             self._states,
@@ -162,13 +173,24 @@ class LearnerGames:
                 agent = self.opponents.agent(entry)
                 lines = choose_unchecked(agent, self.batch, games, self._seeds[games])
                 self.batch.step(lines, games)
-        self.is_ready = True
+        self._is_ready = True
 
 
-class HasOpponents:
-    """How both environments let their opponents be changed."""
+class LearnerEnv:
+    """How both environments let their generator and their opponents be changed."""
 
     _games: LearnerGames
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Assigning a generator seeds the games that follow."""
+        return super().np_random  # type: ignore[misc, no-any-return]
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random: np.random.Generator | None = generator
+        self._np_random_seed: int | None = -1
+        self._games.seed_from([generator] * len(self._games.batch))
 
     @property
     def opponents(self) -> OpponentChoice:

@@ -7,9 +7,8 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
 
-from dab_agents.envs.games import HasOpponents, LearnerGames
+from dab_agents.envs.games import LearnerEnv, LearnerGames
 from dab_env._internal.jit import Array
-from dab_env._internal.seeds import draw_seeds
 from dab_env.episodes import RENDER_FPS, RENDER_MODES
 from dab_env.game import Game
 from dab_env.geometry import Size
@@ -18,7 +17,7 @@ from dab_env.notation import parse_line
 _THE_GAME = np.array([True])
 
 
-class DotsAndBoxesEnv(HasOpponents, gymnasium.Env[Array, Any]):
+class DotsAndBoxesEnv(LearnerEnv, gymnasium.Env[Array, Any]):
     """A step draws one line, and then the opponents play until the learner is to move again.
 
     It takes the arguments of `dab_env.raw_env`, and:
@@ -34,7 +33,7 @@ class DotsAndBoxesEnv(HasOpponents, gymnasium.Env[Array, Any]):
 
     def __init__(self, size: Size = 5, players: int | None = None, **settings: Any) -> None:
         self._games = LearnerGames(1, size, players, **settings)
-        self._is_seeded = self._has_ended = False
+        self._has_ended = False
         self.render_mode = self._games.episodes.render_mode
         self.observation_space = self._games.episodes.observer.space()
         self.action_space = Discrete(self._games.batch.line_count)
@@ -44,25 +43,12 @@ class DotsAndBoxesEnv(HasOpponents, gymnasium.Env[Array, Any]):
         """A copy of the game, such as an agent's `choose` takes."""
         return self._games.batch.game(0)
 
-    @property
-    def np_random(self) -> np.random.Generator:
-        """Assigning a generator seeds the games that follow."""
-        return super().np_random
-
-    @np_random.setter
-    def np_random(self, generator: np.random.Generator) -> None:
-        self._np_random, self._np_random_seed, self._is_seeded = generator, -1, False
-
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         """Starts a game, and plays up to the learner's first turn."""
         super().reset(seed=seed)
-        if seed is not None:
-            self._games.seed(_THE_GAME, [seed % 2**64])
-        elif not self._is_seeded:
-            self._games.seed(_THE_GAME, draw_seeds(self.np_random, 1))
-        self._is_seeded = True
+        self._games.seed({} if seed is None else {0: seed}, self.np_random)
         self._games.begin(_THE_GAME, options)
         self._has_ended = False
         return self._show()

@@ -10,9 +10,8 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from dab_agents.envs.games import HasOpponents, LearnerGames
+from dab_agents.envs.games import LearnerEnv, LearnerGames
 from dab_env._internal.jit import Array
-from dab_env._internal.seeds import draw_seeds
 from dab_env.batch import MAX_GAMES
 from dab_env.episodes import RENDER_FPS
 from dab_env.errors import SettingError, one_of, whole_number
@@ -23,7 +22,7 @@ _RENDER_MODES = ("ansi", "rgb_array")
 _NO_STEP_LIMIT = -1  # as gymnasium.make has it
 
 
-class DotsAndBoxesVectorEnv(HasOpponents, VectorEnv[Array, Array, Array]):
+class DotsAndBoxesVectorEnv(LearnerEnv, VectorEnv[Array, Array, Array]):
     """`num_envs` games, which go exactly as a `SyncVectorEnv` of `DotsAndBoxesEnv` would play them.
 
     It takes that environment's arguments, and Gymnasium's `autoreset_mode` and `max_episode_steps`.
@@ -57,9 +56,9 @@ class DotsAndBoxesVectorEnv(HasOpponents, VectorEnv[Array, Array, Array]):
         if max_episode_steps not in (None, _NO_STEP_LIMIT):
             self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1)
         self._steps = np.zeros(self.num_envs, np.int64)
+        self._every_game = np.ones(self.num_envs, np.bool_)
         self._own_attributes: dict[str, tuple[Any, ...]] = {}
         self._games = LearnerGames(num_envs, size, players, render_mode=render_mode, **settings)
-        self._is_seeded = False
         self.single_observation_space = self._games.episodes.observer.space()
         self.single_action_space = Discrete(self._games.batch.line_count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -68,16 +67,6 @@ class DotsAndBoxesVectorEnv(HasOpponents, VectorEnv[Array, Array, Array]):
     def game(self, index: int) -> Game:
         """A copy of one game."""
         return self._games.batch.game(index)
-
-    @property
-    def np_random(self) -> np.random.Generator:
-        """Assigning a generator seeds the games that follow."""
-        return super().np_random
-
-    @np_random.setter
-    def np_random(self, generator: np.random.Generator) -> None:
-        self._np_random, self._np_random_seed = generator, -1
-        self._seed_from([generator] * self.num_envs)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """For each game, what the single environment's method or attribute would give."""
@@ -120,7 +109,7 @@ class DotsAndBoxesVectorEnv(HasOpponents, VectorEnv[Array, Array, Array]):
                 self._games.opponents.set(values[games[0]], games)
             return
         if name == "np_random":
-            self._seed_from(values)
+            self._games.seed_from(values)
         elif hasattr(self, name):
             raise SettingError(f"{name} cannot be changed: make a new environment")
         self._own_attributes[name] = tuple(values)
@@ -132,7 +121,7 @@ class DotsAndBoxesVectorEnv(HasOpponents, VectorEnv[Array, Array, Array]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
         """Starts every game, or those in the option `reset_mask`. Game `i` gets `seed + i`."""
-        chosen = self._every_game()
+        chosen = self._every_game
         if options and "reset_mask" in options:
             self._games.check_ready()
             chosen = np.array(options["reset_mask"])
@@ -169,13 +158,8 @@ class DotsAndBoxesVectorEnv(HasOpponents, VectorEnv[Array, Array, Array]):
         elif had_ended.any():
             self._begin(had_ended)
         observations, infos = self._games.observe()
-        return (
-            observations,
-            rewards,
-            terminated,
-            truncated,
-            _flagged(infos, self._every_game()) | finals,
-        )
+        infos = _flagged(infos, self._every_game) | finals
+        return observations, rewards, terminated, truncated, infos
 
     def action_masks(self) -> Array:
         """By game and line, whether the learner may draw it."""
@@ -194,32 +178,21 @@ class DotsAndBoxesVectorEnv(HasOpponents, VectorEnv[Array, Array, Array]):
         self._games.begin(chosen, options)
         self._steps[chosen] = 0
 
-    def _seed_from(self, generators: Sequence[np.random.Generator]) -> None:
-        seeds = np.concatenate([draw_seeds(generator, 1) for generator in generators])
-        self._games.seed(self._every_game(), seeds)
-        self._is_seeded = True
-
-    def _every_game(self) -> Array:
-        return np.ones(self.num_envs, np.bool_)
-
-    def _seed(self, seed: int | Sequence[int | None] | None, chosen: Array) -> None:
-        seeds: list[int | None]
-        if seed is None:
-            seeds = []
-        elif np.ndim(seed) == 0:  # type: ignore[arg-type]
+    def _seed(self, seed: Any, chosen: Array) -> None:
+        """`seed` is None, a number, or a list that has either for each game."""
+        if seed is not None and np.ndim(seed) == 0:
             first = whole_number("seed", seed, 0)
             super().reset(seed=first)
-            seeds = list(range(first, first + self.num_envs))
-        else:
-            seeds = [None if one is None else whole_number("seed", one, 0) for one in seed]  # type: ignore[union-attr]
-            if len(seeds) != self.num_envs:
-                raise SettingError(f"give one seed, or one for each of the {self.num_envs} games")
-        if not self._is_seeded:
-            self._seed_from([self.np_random] * self.num_envs)
-        given = {
-            game: one % 2**64 for game, one in enumerate(seeds) if one is not None and chosen[game]
+            seed = range(first, first + self.num_envs)
+        listed = [None] * self.num_envs if seed is None else list(seed)
+        if len(listed) != self.num_envs:
+            raise SettingError(f"give one seed, or one for each of the {self.num_envs} games")
+        seeds = {
+            game: whole_number("seed", listed[game], 0)
+            for game in np.flatnonzero(chosen).tolist()
+            if listed[game] is not None
         }
-        self._games.seed(np.array(list(given), np.int64), np.array(list(given.values()), np.uint64))
+        self._games.seed(seeds, self.np_random)
 
     def _finals(self, done: Array) -> dict[str, Any]:
         """The last observations and infos of games that are about to be reset."""
