@@ -1,27 +1,16 @@
 """The forward pass as a kernel, so that playing needs no torch and holds no GIL."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from dab_agents.networks.evaluator import BOX_UNIT
 from dab_agents.networks.graph.kernels.matmul import ADD, RELU, SET, add, clear, copy, multiply
 from dab_agents.networks.graph.weights import POOLING, VALUES, Weights, aligned_zeros
 from dab_agents.networks.sampling import softmax
 from dab_env._internal.intrinsics import add_scaled
 from dab_env._internal.jit import Array, inlined, kernel
-from dab_env.geometry import MAX_BOXES, MAX_LINES, MAX_PLAYERS
-from dab_env.observations.graph import (
-    LINK_KINDS,
-    NO_NODE,
-    SPARE_ROWS,
-    Encoder,
-    Inputs,
-    new_inputs,
-)
-
-GROUP = 16
-"""Positions in one pass: enough to share each matrix, few enough to stay in the cache."""
+from dab_env.geometry import MAX_PLAYERS
+from dab_env.observations.graph import LINK_KINDS, NO_NODE, SPARE_ROWS, Inputs
 
 
 class Activations(NamedTuple):
@@ -45,17 +34,11 @@ class Activations(NamedTuple):
     move_hidden: Array
     moves: Array
     outputs: Array
-    """By position: the margins in BOX_UNITs, then the win logits."""
+    """By position: the margins in BOX_UNITs, then the win logits, counted from the mover."""
     logits: Array
     """One a move row."""
     probs: Array
     """The policy: one probability a move row."""
-    values: Array
-    """By position: the margins to come, in boxes, then the win probs, counted from the mover."""
-
-
-Workspace: TypeAlias = tuple[Array, Inputs, Activations]
-"""An array of one Encoder record, and what one pass reads and writes."""
 
 
 def new_activations(width: int, positions: int, nodes: int, moves: int, layers: int) -> Activations:
@@ -76,25 +59,7 @@ def new_activations(width: int, positions: int, nodes: int, moves: int, layers: 
         outputs=aligned_zeros(positions, VALUES),
         logits=aligned_zeros(moves),
         probs=aligned_zeros(moves),
-        values=aligned_zeros(positions, VALUES),
     )
-
-
-def new_workspace(width: int) -> Workspace:
-    """Memory for passes over up to GROUP positions of any size."""
-    work = new_activations(width, GROUP, GROUP * MAX_BOXES, GROUP * MAX_LINES, layers=1)
-    return Encoder.zeros(1), new_inputs(GROUP), work
-
-
-class Workspaces(dict[int, Workspace]):
-    """One thread's workspace for each width that it has met."""
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Workspaces, ()  # working memory is not worth copying
-
-    def of(self, weights: Weights) -> Workspace:
-        width = weights.node_in.shape[1]
-        return self.get(width) or self.setdefault(width, new_workspace(width))
 
 
 @kernel
@@ -197,16 +162,11 @@ def _value_head(
     for seat in range(players):
         for col in (seat, MAX_PLAYERS + seat):
             _project(work.outputs[:, col], hidden, weights.value, col, count)
-    for position in range(count):
-        outputs, values = work.outputs[position], work.values[position]
-        for seat in range(players):
-            values[seat] = BOX_UNIT * outputs[seat]
-        softmax(outputs[MAX_PLAYERS : MAX_PLAYERS + players], values[MAX_PLAYERS:], 1.0)
 
 
 @kernel
 def forward(weights: Weights, inputs: Inputs, work: Activations, count: int, players: int) -> None:
-    """Fills `work.logits`, `work.probs` and `work.values` for the first `count` positions."""
+    """Fills `work.logits`, `work.probs` and `work.outputs` for the first `count` positions."""
     multiply(work.nodes, inputs.nodes, weights.node_in, inputs.node_starts[count], SET)
     _multiply_positions(work.positions, inputs.positions, weights.position_in, count, SET)
     for depth in range(len(weights.node_mix)):
