@@ -12,7 +12,7 @@ from dab_agents.external.base import ExternalAgent
 from dab_agents.external.seeding import reachable_values
 from dab_agents.networks.graph.weights import Weights
 from dab_agents.networks.shipped import shipped_weights
-from dab_agents.ppo.agent import PPOAgent
+from dab_agents.ppo import PPOAgent
 
 CHANGED = "had other weights or code when it was loaded again, so its figures mix two agents"
 _DIGITS = 16

@@ -45,13 +45,13 @@ KINDS = {
     "medium": Kind("heuristic.simple", "Medium"),
     "hard": Kind("heuristic.hard", "Hard"),
     "exact": Kind("heuristic.exact", "Exact", {"lines": int}),
-    "ppo": Kind("ppo.agent", "PPOAgent", {"temperature": _finite, "network": str}, target="path"),
-    "ppo-only": Kind("ppo.agent", "ppo_only", {"temperature": _finite}),
+    "ppo": Kind("ppo", "PPOAgent", {"temperature": _finite, "network": str}, target="path"),
+    "ppo-only": Kind("ppo", "ppo_only", {"temperature": _finite}),
     "mcts": Kind(
         "search.mcts", "mcts", {"sims": int, "network": str, "reward": str}, target="path"
     ),
     "expert": Kind(
-        "search.expert.agent",
+        "expert",
         "Expert",
         {"seconds": _finite, "nodes": int, "threads": int, "network": str},
         target="path",
@@ -130,27 +130,29 @@ def _arguments(word: str, kind: Kind, text: str) -> dict[str, Any]:
     while parts and (option := _OPTION.fullmatch(parts[-1])):
         if kind.target == "path" and os.path.exists(os.path.expanduser(",".join(parts).strip())):  # noqa: PTH110, PTH111
             break  # A run's name may look like options, as runs/lr=0.1,seed=2 does.
-        key, value = option[1].lower(), option[2].strip()
-        if key not in kind.options and kind.target == "command":
+        key, value, chosen = option[1].lower(), option[2].strip(), arguments
+        if key in kind.options:
+            value = _option_value(f"{word}'s option {key}", kind.options[key], value)
+        elif kind.target == "command":
             break  # It belongs to the command, as in `engine:dab engine expert:nodes=9,threads=2`.
-        if key not in kind.options and word == "py":
-            if option[1] in arguments.setdefault("options", {}):
-                raise SettingError(f"{word}'s option {option[1]} is given twice")
-            arguments["options"][option[1]] = value  # The factory's signature says what it means.
-            parts.pop()
-            continue
-        if key not in kind.options:
+        elif word == "py":  # It is the factory's, whose signature says what it means.
+            key, chosen = option[1], arguments.setdefault("options", {})
+        else:
             raise SettingError(f"{word} has no option {key!r}: {known}")
-        if key in arguments:
+        if key in chosen:
             raise SettingError(f"{word}'s option {key} is given twice")
-        try:
-            arguments[key] = kind.options[key](value)
-        except ValueError:
-            wanted = "a whole number" if kind.options[key] is int else "a number"
-            raise SettingError(f"{word}'s option {key} must be {wanted}, not {value!r}") from None
+        chosen[key] = value
         parts.pop()
     if parts:
         if kind.target is None:
             raise SettingError(f"{word} does not take {','.join(parts)!r}: {known}")
         arguments[kind.target] = ",".join(parts).strip()
     return arguments
+
+
+def _option_value(name: str, read: Callable[[str], Any], text: str) -> Any:
+    try:
+        return read(text)
+    except ValueError:
+        wanted = "a whole number" if read is int else "a number"
+        raise SettingError(f"{name} must be {wanted}, not {text!r}") from None

@@ -55,9 +55,7 @@ class Checkpoint:
 
     @property
     def weights(self) -> Weights:
-        """The tensors as the graph network's kernels take them."""
-        if not self.fits_kernels:
-            raise SettingError(f"this needs the built-in graph network, not {self.network.name}")
+        """The tensors of one that `fits_kernels`, as those take them."""
         return as_weights(self.tensors)
 
 

@@ -51,6 +51,11 @@ class Evaluator(Agent):
         """The outputs for a batch of unfinished games. Only one thread may call it at a time."""
         raise NotImplementedError
 
+    def predict_in_turn(self, batch: Batch) -> Prediction:
+        """As `predict`, once no other thread is using the network."""
+        with self._lock:
+            return self.predict(batch)
+
     def check_values(self, size: tuple[int, int], players: int) -> None:
         """Raises a SettingError unless it gives each seat's value, as search needs."""
 
@@ -66,8 +71,7 @@ class Evaluator(Agent):
         probs = np.zeros((len(batch), batch.line_count))
         values = np.take_along_axis(batch.win_shares(), seats, 1)
         if len(games := np.flatnonzero(~batch.over)):
-            with self._lock:
-                prediction = self.predict(batch.take(games))
+            prediction = self.predict_in_turn(batch.take(games))
             probs[games], values[games] = prediction.probs(), prediction.wins
         return probs, values
 
@@ -76,8 +80,7 @@ class Evaluator(Agent):
         self.check(game.size, game.players)
         if game.over:
             return {}
-        with self._lock:
-            probs = self.predict(Batch.of(game)).probs()[0].tolist()
+        probs = self.predict_in_turn(Batch.of(game)).probs()[0].tolist()
         return {line: probs[line] for line in game.legal_moves()}
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from dab_agents.external.base import Forfeit
 from dab_agents.networks.evaluator import Evaluator, Prediction
 from dab_agents.networks.spec import Code
-from dab_agents.ppo.agent import PPOAgent
+from dab_agents.ppo import PPOAgent
 from dab_env._internal.files import AnyPath
 from dab_env.batch import Batch
 from dab_env.errors import SettingError

@@ -34,8 +34,7 @@ def estimate_greed(batch: Batch, evaluator: Evaluator) -> Array:
     _rewind(*batch_records(past), Chains.new(), np.empty(batch.line_count), lines, greedy)
     evidence = np.zeros((len(batch), batch.players, len(_GREEDS)))
     if len(found := np.flatnonzero(lines >= 0)):
-        with evaluator._lock:
-            probs = evaluator.predict(past.take(found)).probs(TEMPERATURE)
+        probs = evaluator.predict_in_turn(past.take(found)).probs(TEMPERATURE)
         by_network = probs[np.arange(len(found)), lines[found]]
         likelihoods = np.outer(greedy[found], _GREEDS) + np.outer(by_network, 1 - _GREEDS)
         np.add.at(evidence, (games[found], past.to_move[found]), np.log(likelihoods + 1e-30))

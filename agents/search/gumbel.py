@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from dab_env._internal.jit import Array, kernel
-from dab_env._internal.seeds import uniform
+from dab_env._internal.jit import Array
+from dab_env._internal.seeds import derive_each
 
 C_VISIT, C_SCALE = 50, 0.1
 """The paper's constants, for Q-values that are rescaled to span 0 to 1."""
@@ -63,12 +63,6 @@ def rank_most_visited(moves: Array, noisy_logits: Array) -> Array:
 
 def gumbel_noise(seeds: Array, moves: int) -> Array:
     """Standard Gumbel noise. A game's row depends only on its seed."""
-    noise = np.empty((len(seeds), moves))
-    _fill_gumbel(seeds, noise)
+    uniform = (derive_each(seeds[:, None], np.arange(moves)) >> 11) * 2.0**-53
+    noise: Array = -np.log(-np.log(uniform.clip(min=1e-300)))
     return noise
-
-
-@kernel
-def _fill_gumbel(seeds: Array, out: Array) -> None:
-    for game, move in np.ndindex(out.shape):
-        out[game, move] = -math.log(-math.log(max(uniform(seeds[game], move), 1e-300)))

@@ -1,7 +1,6 @@
 """Runs simulations with all their leaves in one batch, and reads the results from the tree."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -30,14 +29,6 @@ from dab_env.geometry import MAX_PLAYERS, Board
 from dab_env.rewards import Reward
 
 
-class Round(NamedTuple):
-    """Simulations that ran together."""
-
-    simulations: Array
-    prediction: Prediction | None
-    """For the leaves that needed the network, if any did."""
-
-
 class Move(Struct):
     """What the tree knows about a move. Fields after `visits` are 0 until it is visited."""
 
@@ -57,10 +48,11 @@ def simulate(
     games: Array,
     first_moves: Array,
     prove: Callable[[Tree, Board, Array, Array], None] | None = None,
-) -> Round:
+) -> tuple[Array, Prediction | None]:
     """Runs one simulation from each of `games` of `roots`, beginning with its first move.
 
     `prove` is given the leaves' states and simulations, and may settle some before the network.
+    Returns the simulations, and the prediction for the leaves that needed one, if any did.
     """
     leaves, simulations = roots.take(games), np.empty(len(games), Simulation.dtype)
     board, states = batch_records(leaves)
@@ -70,15 +62,14 @@ def simulate(
     prediction, waiting = None, np.flatnonzero(simulations["needs_network"])
     if len(waiting):
         leaves = leaves if len(waiting) == len(games) else leaves.take(waiting)
-        with evaluator._lock:
-            prediction = evaluator.predict(leaves)
+        prediction = evaluator.predict_in_turn(leaves)
         logits, move_of_line, wins, margins = prediction
         margins = np.zeros_like(wins) if margins is None else margins
         if np.isnan(logits[move_of_line >= 0]).any() or not np.isfinite(wins + margins).all():
             raise Forfeit("the network", "gave outputs that are not finite")
         _expand_each(tree, board, simulations, waiting, prediction.probs(), wins, margins)
     _back_up_each(tree, simulations, roots.players)
-    return Round(simulations, prediction)
+    return simulations, prediction
 
 
 def score_finished(

@@ -7,10 +7,9 @@ import pytest
 from brute_force import position
 
 from dab_agents import make_agent
-from dab_agents.expert import Expert
-from dab_agents.search.expert import decision, play_outs
-from dab_agents.search.expert.budget import Budget
-from dab_agents.search.expert.rivals import Rivals
+from dab_agents.expert import Expert, decision, play_outs
+from dab_agents.expert.budget import Budget
+from dab_agents.expert.rivals import Rivals
 from dab_arena import evaluate
 from dab_env import Game
 

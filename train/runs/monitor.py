@@ -12,7 +12,7 @@ import numpy as np
 from dab_agents.agent import Agent
 from dab_agents.networks.checkpoint import POLICY_FILE, Checkpoint, load_checkpoint, save_checkpoint
 from dab_agents.networks.network import Network
-from dab_agents.ppo.agent import PPOAgent
+from dab_agents.ppo import PPOAgent
 from dab_agents.rewards import load_reward
 from dab_arena import Standing, evaluate, exam
 from dab_env._internal.progress import ProgressBar

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from dab_agents.agent import Agent
 from dab_agents.external.worker import Worker
 from dab_agents.networks.spec import Code
-from dab_agents.ppo.agent import PPOAgent
+from dab_agents.ppo import PPOAgent
 from dab_arena import reports
 from dab_arena.sweep_file import SweepRuns, write_sweep
 from dab_arena.training import Training, notes_on_same_weights, read_training

@@ -13,10 +13,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dab_agents.search.expert.budget import Budget
-from dab_agents.search.expert.play_outs import can_play_out, play_out
-from dab_agents.search.expert.rivals import Rivals
-from dab_agents.search.expert.worker import SLICE, Worker
+from dab_agents.expert.budget import Budget
+from dab_agents.expert.play_outs import can_play_out, play_out
+from dab_agents.expert.worker import SLICE, Worker
 from dab_agents.search.gumbel import improved_logits
 from dab_agents.search.moves import after_free_captures
 from dab_agents.solver.backwards import lead
@@ -104,18 +103,18 @@ class Decision:
         self._win_probs = dict.fromkeys(ranked, 0.0)
         return Assessment(self._best_trap(ranked), 0.0, True, self._win_probs)
 
-    def play_out(self, ranked: list[int], rivals: list[Rivals], seed: int) -> Assessment:
-        """The best of the `ranked` lines against the likely rivals. Each worker has its Rivals."""
+    def play_out(self, ranked: list[int], seed: int) -> Assessment:
+        """The best of the `ranked` lines against the likely rivals."""
         game, lines = self._game, [each for each in ranked if each in self._win_probs]
         lines = lines[:PLAY_OUT_LINES]
         if not self._will_play_out or len(lines) < 2:
             return self._estimate(ranked[0])
-        rng, *rngs = np.random.default_rng(seed).spawn(1 + len(rivals))
-        line_ups = rivals[0].line_ups(game, self._budget.part(0.2), rng)
+        rng = np.random.default_rng(seed)
+        line_ups = self._workers[0].rivals.line_ups(game, self._budget.part(0.2), *rng.spawn(1))
+        rngs = dict(zip(self._workers, rng.spawn(len(self._workers)), strict=True))
 
         def work(worker: Worker) -> Array:
-            own = self._workers.index(worker)
-            return play_out(game, lines, rivals[own], line_ups, self._budget, rngs[own])
+            return play_out(game, lines, worker.rivals, line_ups, self._budget, rngs[worker])
 
         totals, counts = np.sum(self._on_every_worker(work), 0).T
         if not counts.any():

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dab_agents.expert.budget import Budget
 from dab_agents.heuristic.hard import COUNTS_FROM_SAFE_LINES, Hard
 from dab_agents.heuristic.simple import Medium
-from dab_agents.networks.evaluator import Evaluator, Prediction
+from dab_agents.networks.evaluator import Evaluator
 from dab_agents.play import ChooseLines
-from dab_agents.search.expert.budget import Budget
 from dab_agents.search.moves import after_free_captures
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import draw_seeds
@@ -59,17 +59,13 @@ class Rivals:
         weights = np.exp(fits - fits.max()) * np.where(np.ptp(others, axis=1), 1, ALIKE)
         return line_ups, weights / weights.sum()
 
-    def _predict(self, batch: Batch) -> Prediction:
-        with self._network._lock:
-            return self._network.predict(batch)
-
     def _network_lines(self, temperature: float, batch: Batch, games: Array, seeds: Array) -> Array:
-        return self._predict(batch.take(games)).pick(temperature, seeds)
+        return self._network.predict_in_turn(batch.take(games)).pick(temperature, seeds)
 
     def _probs_of(self, line: int, game: Game, rng: np.random.Generator) -> Array:
         """For each model, the probability that it draws `line`."""
         batch, safe = Batch.of(game), game.safe_moves()
-        network = self._predict(batch).probs()[0, line]
+        network = self._network.predict_in_turn(batch).probs()[0, line]
         if len(safe) > COUNTS_FROM_SAFE_LINES:  # both draw any safe line: too many to sample
             return np.array([(line in safe) / len(safe)] * len(self._heuristics) + [network])
         copies, seeds = batch.take([0] * _SAMPLES), draw_seeds(rng, _SAMPLES)

@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dab_agents.expert.budget import Budget
+from dab_agents.expert.rivals import Rivals
 from dab_agents.networks.evaluator import Evaluator
-from dab_agents.search.expert.budget import Budget
 from dab_agents.search.simulations import read_moves, simulate
 from dab_agents.search.tree import BOXES, EMPTY, NO_EDGE, PROVEN, WIN, Tree, find_node, new_tree
 from dab_agents.solver.position import ANY_LINE, exact_value, line_bound, need_to_win
@@ -30,10 +31,11 @@ _MOST_POSITIONS, _EDGES_PER_POSITION = 1 << 17, 16
 
 
 class Worker:
-    """Has its own tree, for about `nodes` of work, and shares the solver's table."""
+    """Has its own Rivals, and a tree for about `nodes` of work. It shares the solver's table."""
 
     def __init__(self, evaluator: Evaluator, table: Array, nodes: int) -> None:
         self._evaluator, self._table, self._solver = evaluator, table, Search.new()
+        self.rivals = Rivals(evaluator)
         self._positions = min(1 << max(nodes // 64, 1024).bit_length(), _MOST_POSITIONS)
         self.clear()
 

@@ -1,6 +1,6 @@
-"""A checkpoint as a player, whichever network it holds."""
+"""Networks as players: checkpoints, the shipped networks, and any torch module."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dab_agents.networks.checkpoint import Checkpoint, load_checkpoint
 from dab_agents.networks.evaluator import Evaluator, Prediction
@@ -14,6 +14,9 @@ from dab_env.geometry import Size, parse_size
 
 if TYPE_CHECKING:
     from dab_agents.networks.network import Network
+    from dab_agents.networks.torch_agent import TorchAgent
+
+__all__ = ["PPOAgent", "TorchAgent"]
 
 
 class PPOAgent(Evaluator):
@@ -70,3 +73,12 @@ class PPOAgent(Evaluator):
 def ppo_only(seed: int | None = None, temperature: float = 0) -> PPOAgent:
     """The baseline: two-player 5×5, learnt by PPO self-play with no solver, search or opponent."""
     return PPOAgent(seed, PPO_ONLY, temperature)
+
+
+def __getattr__(name: str) -> Any:
+    """Imports torch only when it is asked for."""
+    if name != "TorchAgent":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from dab_agents.networks.torch_agent import TorchAgent
+
+    return TorchAgent

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from dab_agents.expert.budget import Budget
+from dab_agents.expert.rivals import NODES_PER_LINE, Rivals
 from dab_agents.play import play_rounds
-from dab_agents.search.expert.budget import Budget
-from dab_agents.search.expert.rivals import NODES_PER_LINE, Rivals
 from dab_agents.search.tree import MARGIN_SHARE
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import draw_seeds

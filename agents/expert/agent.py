@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from dab_agents.agent import Agent
+from dab_agents.expert.budget import Budget
+from dab_agents.expert.decision import Assessment, Decision
+from dab_agents.expert.worker import Worker
 from dab_agents.heuristic.hard import Hard
 from dab_agents.networks.evaluator import Evaluator
-from dab_agents.ppo.agent import PPOAgent
+from dab_agents.ppo import PPOAgent
 from dab_agents.search.evaluators import as_evaluator, load_evaluator, trained_reward
-from dab_agents.search.expert.budget import Budget
-from dab_agents.search.expert.decision import Assessment, Decision
-from dab_agents.search.expert.rivals import Rivals
-from dab_agents.search.expert.worker import Worker
 from dab_agents.search.moves import after_free_captures
 from dab_agents.solver.search import NO_LIMIT
 from dab_agents.solver.table import new_table
@@ -24,9 +23,8 @@ from dab_agents.warm_up import compiling_beside
 from dab_env._internal.cores import MAX_THREADS
 from dab_env._internal.files import AnyPath
 from dab_env._internal.jit import Array
-from dab_env._internal.seeds import draw_seeds
 from dab_env.batch import Batch
-from dab_env.errors import IllegalMoveError, SettingError, whole_number
+from dab_env.errors import SettingError, whole_number
 from dab_env.game import Game
 from dab_env.geometry import Size, parse_size, symmetries
 from dab_env.rules import win_shares
@@ -70,25 +68,21 @@ class Expert(Agent):
         self._threads = threads if nodes is None else 1
         self._nodes_per_move = nodes or int(self._seconds * self._threads * NODES_PER_SECOND) + 1
         self._workers: list[Worker] = []
-        self._rivals: list[Rivals] = []
         self._prepared: set[tuple[Size, int]] = set()
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the working memory, which a copy makes for itself."""
-        return vars(self) | {"_workers": [], "_rivals": [], "_prepared": set()}
+        return vars(self) | {"_workers": [], "_prepared": set()}
 
     def check(self, size: Size, players: int) -> None:
-        if (game := (parse_size(size), players)) not in self._prepared:
-            self._evaluator.check(*game)
-            self._evaluator.check_values(*game)
+        self._evaluator.check(size, players)
+        self._evaluator.check_values(parse_size(size), players)
 
     def assess(self, game: Game) -> Assessment:
         """The line that the expert would draw, and the mover's chances."""
-        if game.over:
-            raise IllegalMoveError("the game is over: there is no line to choose")
-        self.check(game.size, game.players)
+        (seed,) = self._checked_seeds(Batch.of(game), np.arange(1), None)
         with self._lock:
-            return self._assess(game, int(draw_seeds(self._rng, 1)[0]), only_line=False)
+            return self._assess(game, int(seed), only_line=False)
 
     def _choose(self, batch: Batch, games: Array, seeds: Array, lines: Array) -> None:
         for place, (game, seed) in enumerate(zip(games, seeds, strict=True)):
@@ -121,7 +115,6 @@ class Expert(Agent):
             own = copy.deepcopy if isinstance(self._evaluator, PPOAgent) else lambda same: same
             evaluators = [self._evaluator, *map(own, [self._evaluator] * (self._threads - 1))]
             self._workers = [Worker(each, table, nodes // self._threads) for each in evaluators]
-            self._rivals = [Rivals(each) for each in evaluators]
         if (game.size, game.players) not in self._prepared:
             self._warm_up(Game(game.size, game.players))
             self._prepared.add((game.size, game.players))
@@ -141,14 +134,14 @@ class Expert(Agent):
                 worker.clear()
         if empty.players > 2:
             batch = Batch.of(empty)
-            for player in self._rivals[0].players:
+            for player in self._workers[0].rivals.players:
                 batch.step(player(batch, np.arange(1), np.zeros(1, np.uint64)))
             batch.game(0).undo()
 
     def _decide(self, game: Game, budget: Budget, seed: int) -> Assessment:
         decision = Decision(game, self._workers, budget, self._nodes_per_move)
         if self._hard is None and game.players > 2:
-            return decision.play_out(decision.rank(), self._rivals, seed)
+            return decision.play_out(decision.rank(), seed)
         if self._hard is None:
             return decision.solve(decision.rank())
         line = self._hard.choose_batch(Batch.of(game), seeds=[seed])
