@@ -20,7 +20,7 @@ _MAX_COLUMNS = _MAX_GAME_ROWS = 1000
 _WHOLE_NUMBER = re.compile(r"(-?\d{1,9})(?:[.,]0+|\.)?")
 _TOTAL = re.compile(r"\W*(?:totals?|sum|mean|average)\b", re.IGNORECASE)
 _TITLE = re.compile(
-    r"(?i)[,;]|(?:moves|lines)\W*$|to move|^\W*(?:best|first|second|game) (?:move|line)\W*$"
+    r"(?i)(?:moves|lines)\W*$|to move|^\W*(?:best|first|second|game) (?:move|line)\W*$"
 )
 _NUMBER = r"(?: (?:#|n|no|nr|num|number|index|idx|id|count))?"
 _PLAYED = rf"(?:(?:played|chosen|actual) )?%ss?(?:{_NUMBER}| name| str\w*| taken| played| drawn)"
@@ -47,6 +47,7 @@ class _Role(enum.Enum):
 
 
 _MOVES = (_Role.ACTION, _Role.LINE, _Role.MOVE)
+_SPLIT_MOVES = (_Role.SEAT, _Role.DOT)
 
 
 class _Column(NamedTuple):
@@ -67,13 +68,13 @@ def games(rows: list[Row]) -> list[Found]:
     facts, rows = split_fields(rows)
     if not (header := max(_headers(rows), default=None)):
         return []
-    _, at, _, delimiter, headings = header
+    _, at, headings = header
     if len(headings) > _MAX_COLUMNS:
         raise error_at(rows[at].number, f"a table has at most {_MAX_COLUMNS:,} columns")
     places = [place for place, heading in enumerate(headings) if _role(heading) is _Role.GAME]
     by_game: dict[tuple[str, ...], dict[int, list[str]]] = {}
     game: tuple[str, ...] = ()
-    for number, cells in _entries(rows[at + 1 :], delimiter, len(headings)):
+    for number, cells in _entries(rows[at + 1 :], _separator(rows[at]), len(headings)):
         names = tuple(cells[place] for place in places if place < len(cells))
         game = names if any(names) else game  # Merged cells name their game only once.
         by_game.setdefault(game, {})[number] = cells
@@ -87,49 +88,46 @@ def _role(heading: str) -> _Role | None:
     return next((role for role in _Role if re.fullmatch(role.value, words)), None)
 
 
-def _headers(rows: list[Row]) -> Iterator[tuple[bool, int, int, str, list[str]]]:
-    """Each way in which a row above the moves could be the header. The likeliest sorts last."""
+def _headers(rows: list[Row]) -> Iterator[tuple[bool, int, list[str]]]:
+    """Each row above the moves that could be the header. The last that heads moves sorts last."""
     for at, length in enumerate(itertools.accumulate(len(row.text) for row in rows[:-1])):
         if length > MAX_GAME_CHARACTERS:
             return
-        is_above_moves = is_title(rows[at].text)
-        for delimiter in " |,;\t":
-            if headings := _headings(rows[at : at + 3], delimiter):
-                roles = [role for heading in headings if (role := _role(heading))]
-                yield any(role in _MOVES for role in roles), at, len(roles), delimiter, headings
-                is_above_moves = True
-        if not is_above_moves:
+        if headings := _headings(rows[at : at + 3]):
+            yield any(_role(heading) in _MOVES for heading in headings), at, headings
+        elif not is_title(rows[at].text):
             return
 
 
-def _headings(rows: list[Row], delimiter: str) -> list[str]:
+def _separator(header: Row) -> str:
+    commonest = max("\t;,|", key=header.text.count)
+    return commonest if commonest in header.text else " "
+
+
+def _headings(rows: list[Row]) -> list[str]:
     """The first row's headings, if it and the rows below it look like a table."""
-    headings, *below = (_cells(row.text[:MAX_GAME_CHARACTERS], delimiter) for row in rows)
-    known = [role for heading in headings[:_MAX_COLUMNS] if (role := _role(heading))]
+    separator = _separator(rows[0])
+    headings, *below = (_cells(row.text[:MAX_GAME_CHARACTERS], separator) for row in rows)
     if len(headings) < 2 or any(_is_move(each) and not _role(each) for each in headings):
         return []
-    has_moves, extra = any(role in _MOVES for role in known), len(below[0]) - len(headings)
-    is_numbered = len(below) > 1 and counts("".join(cells[:1]) for cells in below)
+    known = [role for heading in headings[:_MAX_COLUMNS] if (role := _role(heading))]
+    has_moves = any(role in _MOVES for role in known)
     is_mostly_known = 2 * len(known) > len(headings)
-    if delimiter != " ":
-        is_split = len(below[0]) > 1 or has_moves
-        return (
-            headings
-            if is_split and (is_mostly_known or (extra <= 0 and (known or is_numbered)))
-            else []
-        )
+    is_split, extra = len(below[0]) > 1, len(below[0]) - len(headings)
+    is_numbered = len(below) > 1 and counts("".join(cells[:1]) for cells in below)
+    if separator != " ":
+        fits = is_mostly_known or (extra <= 0 and (known or is_numbered))
+        return headings if fits and (is_split or has_moves) else []
     # Titles have spaces too, so most words must be headings, and some must head moves.
-    has_moves = has_moves or (
-        len(known) == len(headings) and bool({_Role.SEAT, _Role.DOT} & set(known))
-    )
-    if not (is_mostly_known and has_moves and len(below[0]) > 1) or _TITLE.search(rows[0].text):
+    has_moves |= len(known) == len(headings) and any(role in _SPLIT_MOVES for role in known)
+    if not (is_mostly_known and has_moves and is_split) or _TITLE.search(rows[0].text):
         return []
     if extra == -1 and headings[0] == "#":  # NumPy writes its header as a comment.
         return headings[1:]
     return ["index"] * (extra == 1 and is_numbered) + headings  # pandas has none over its index.
 
 
-def _entries(rows: list[Row], delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
+def _entries(rows: list[Row], separator: str, width: int) -> Iterator[tuple[int, list[str]]]:
     """The number and the cells of each row below the header."""
     # A quoted cell may span rows, unless an odd number of quotes shows that one is never closed.
     quotes = list(itertools.accumulate((row.text.count('"') for row in rows), initial=0))
@@ -140,16 +138,16 @@ def _entries(rows: list[Row], delimiter: str, width: int) -> Iterator[tuple[int,
             raise error_at(number, TOO_LONG)
         if COMMENT.match(text.lstrip()) or _TOTAL.match(text):
             continue
-        if len(cells := _cells(text, delimiter)) > width:  # A move may be `A1 - B1` or `h,0,2`.
+        if len(cells := _cells(text, separator)) > width:  # A move may be `A1 - B1` or `h,0,2`.
             text = re.sub(r"(?<=\d) *- *(?=[A-Za-z]\d)", "-", INDEXED.sub(r"\1:\2'\3", text))
-            cells = _cells(COMMENT.sub("", text), delimiter)
+            cells = _cells(COMMENT.sub("", text), separator)
         if len(cells) > width:
             raise error_at(number, "this row has more cells than the header: name every column")
         yield number, cells
 
 
-def _cells(text: str, delimiter: str) -> list[str]:
-    rows = csv.reader([text.strip(" ")], delimiter=delimiter, skipinitialspace=True)
+def _cells(text: str, separator: str) -> list[str]:
+    rows = csv.reader([text.strip(" ")], delimiter=separator, skipinitialspace=True)
     cells = [cell.strip() for cell in next(rows, [])]
     while cells and not cells[-1]:
         cells.pop()
@@ -207,14 +205,14 @@ def _move_columns(columns: list[_Column], row: int) -> list[_Column]:
         if are_placed and set("".join(first.cells).lower()) <= set("hv"):
             parts = zip(first.cells, *(column.cells for column in place), strict=True)
             return [_Column(first.heading, _Role.LINE, [" ".join(each) for each in parts])]
-    usable = columns[1:] if _begins_with_move_numbers(columns) else columns
-    named = [column for column in usable if column.mostly(_names_lines)]
-    for role in (*_MOVES, _Role.SEAT, _Role.DOT, None):
+    usable = _without_move_numbers(columns)
+    # Where a column of moves has lines' names, the columns of bare numbers hold something else.
+    headed = (column for column in usable if column.role in (*_MOVES, _Role.DOT))
+    usable = [column for column in headed if column.mostly(_names_lines)] or usable
+    for role in (*_MOVES, *_SPLIT_MOVES, None):
         chosen = [column for column in usable if column.role is role]
-        if any(column.role in (*_MOVES, _Role.DOT) for column in named):
-            chosen = [column for column in chosen if column in named]
-        elif role not in _MOVES:
-            chosen = [each for each in chosen if each.mostly(_is_move)]
+        if role not in _MOVES:
+            chosen = [column for column in chosen if column.mostly(_is_move)]
         if chosen and (role is _Role.SEAT or len(chosen) == (2 if role is _Role.DOT else 1)):
             return chosen
         if chosen:
@@ -227,15 +225,20 @@ def _move_columns(columns: list[_Column], row: int) -> list[_Column]:
     )
 
 
-def _begins_with_move_numbers(columns: list[_Column]) -> bool:
-    """Whether the first column mostly counts up, and no other is likelier to number the moves."""
-    first, *others = columns
-    rivals = (_Role.COUNT, _Role.MOVE) if first.role is _Role.LINE else (_Role.COUNT,)
-    has_rival = any(other.role in rivals and counts(other.cells) for other in others)
+def _without_move_numbers(columns: list[_Column]) -> list[_Column]:
+    """Leaves out the columns that count up under a heading that could also head moves."""
+    counting = [column.role for column in columns if counts(column.cells)]
+    if _Role.COUNT in counting and not any(column.role is _Role.SEAT for column in columns):
+        return columns  # The moves are numbered already, so these are lines.
+    first = columns[0]
     numbers = [int(cell) for cell in first.cells if re.fullmatch("[0-9]{1,9}", cell)]
     steps = sum(later == earlier + 1 for earlier, later in itertools.pairwise(numbers))
-    is_counting = counts(first.cells) or 2 * steps >= len(first.cells)
-    return first.role in (_Role.MOVE, _Role.LINE, None) and is_counting and not has_rival
+    may_count = first.role in (_Role.MOVE, None) or (
+        first.role is _Role.LINE and _Role.MOVE not in counting
+    )
+    if may_count and (counts(first.cells) or 2 * steps >= len(first.cells)):
+        columns = columns[1:]
+    return [each for each in columns if not (each.role is _Role.MOVE and counts(each.cells))]
 
 
 def _is_move(cell: str) -> bool:
