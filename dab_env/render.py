@@ -4,16 +4,16 @@ import functools
 import io
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 from rich.text import Text
 
 from dab_env.errors import SettingError, number_between, whole_number
 from dab_env.game import Game, position_of
-from dab_env.geometry import Dot, line_between
+from dab_env.geometry import line_between
 from dab_env.notation import dot_name
 from dab_env.scene import PAPER, Panel, Point, Polygon, Shape, lay_out, position_svg
 from dab_env.seats import SEATS, Seat, status
@@ -24,16 +24,10 @@ LineProbs: TypeAlias = ArrayLike | Mapping[Any, float]
 """A probability for each line of the board, or a dict of them by line number or name."""
 
 
-class _Glyphs(NamedTuple):
-    dot: str
-    across: str
-    down: str
-    last_across: str
-    last_down: str
-
-
-_UNICODE = _Glyphs("•", "───", "│", "═══", "║")
-_ASCII = _Glyphs("+", "---", "|", "===", "#")
+_TO_ASCII = str.maketrans(
+    {"•": "+", "─": "-", "│": "|", "═": "=", "║": "#"}
+    | {seat.symbol: seat.ascii_symbol for seat in SEATS}
+)
 _MARGIN = 4
 _OVERSAMPLING = 3
 """Pillow draws hard edges, so shapes are drawn larger and then shrunk."""
@@ -45,55 +39,41 @@ _PALETTE_SAMPLES = 8
 
 def board_text(game: Game, ascii_only: bool = False) -> Text:
     """The board and its coordinates, with the last line doubled. `str()` gives it uncoloured."""
-    glyphs = _ASCII if ascii_only else _UNICODE
+    glyphs = _TO_ASCII if ascii_only else {}
     last_move, owners, undrawn = game.moves[-1:], game.owners, game.mask()
 
-    def line(first: Dot, second: Dot, glyph: str, last_glyph: str) -> str | tuple[str, str]:
-        number = line_between(game.rows, game.cols, first, second)
-        if undrawn[number]:
-            return " " * len(glyph)
-        return (last_glyph, "bold magenta") if number in last_move else glyph
-
-    def box(row: int, col: int) -> str | tuple[str, str]:
-        owner = owners[row * game.cols + col]
-        if owner is None:
-            return "   "
-        return f" {_symbol(owner, ascii_only)} ", f"bold #ffffff on {SEATS[owner].color}"
-
-    def dots_row(row: int) -> Text:
-        parts: list[str | tuple[str, str]] = [(f"{row + 1:>2}".ljust(_MARGIN), "dim"), glyphs.dot]
-        for col in range(game.cols):
-            parts += line((row, col), (row, col + 1), glyphs.across, glyphs.last_across), glyphs.dot
-        return Text.assemble(*parts)
-
-    def boxes_row(row: int) -> Text:
-        parts: list[str | tuple[str, str]] = [" " * _MARGIN]
-        for col in range(game.cols + 1):
-            parts.append(line((row, col), (row + 1, col), glyphs.down, glyphs.last_down))
-            if col < game.cols:
-                parts.append(box(row, col))
-        text = Text.assemble(*parts)
-        text.rstrip()
-        return text
+    def cell(y: int, x: int) -> tuple[str, str]:
+        """The text and style of a dot, a line or a box. Dots are at even `y` and `x`."""
+        row, col = y // 2, x // 2
+        if y % 2 == x % 2 == 0:
+            return "•", ""
+        if y % 2 == x % 2 == 1:
+            if (owner := owners[row * game.cols + col]) is None:
+                return "   ", ""
+            return f" {SEATS[owner].symbol} ", f"bold #ffffff on {SEATS[owner].color}"
+        line = line_between(game.rows, game.cols, (row, col), (row + y % 2, col + x % 2))
+        single, double = ("│", "║") if y % 2 else ("───", "═══")
+        if undrawn[line]:
+            return " " * len(single), ""
+        return (double, "bold magenta") if line in last_move else (single, "")
 
     letters = "   ".join(dot_name((0, col))[0] for col in range(game.cols + 1))
-    rows = [Text(" " * _MARGIN + letters, "dim"), dots_row(0)]
-    for row in range(game.rows):
-        rows += boxes_row(row), dots_row(row + 1)
+    rows = [Text(" " * _MARGIN + letters, "dim")]
+    for y in range(2 * game.rows + 1):
+        number = (" " * _MARGIN, "") if y % 2 else (f"{y // 2 + 1:>2}".ljust(_MARGIN), "dim")
+        cells = [number, *(cell(y, x) for x in range(2 * game.cols + 1))]
+        rows.append(Text.assemble(*((text.translate(glyphs), style) for text, style in cells)))
+        rows[-1].rstrip()
     return Text("\n", no_wrap=True).join(rows)
 
 
 def status_text(game: Game, ascii_only: bool = False) -> Text:
     """One line: each seat's boxes, and who is to move or who has won."""
     scores = [
-        Text(f"{_symbol(seat, ascii_only)} {SEATS[seat].name} {score}", SEATS[seat].color)
-        for seat, score in enumerate(game.scores)
+        Text(f"{seat.ascii_symbol if ascii_only else seat.symbol} {seat.name} {score}", seat.color)
+        for seat, score in zip(SEATS, game.scores, strict=False)
     ]
     return Text("   ").join([*scores, Text(status(position_of(game)), "bold")])
-
-
-def _symbol(seat: int, ascii_only: bool) -> str:
-    return SEATS[seat].ascii_symbol if ascii_only else SEATS[seat].symbol
 
 
 class _Svg(str):
@@ -142,7 +122,8 @@ def _mask_of(shape: Shape) -> tuple[tuple[int, int], Image.Image]:
     elif isinstance(shape, Polygon):
         pen.polygon(points, fill=255)
     else:
-        pen.text(in_mask(*shape.centre), shape.text, 255, _font(shape.size), anchor="mm")
+        font_size = shape.size * _OVERSAMPLING
+        pen.text(in_mask(*shape.centre), shape.text, 255, anchor="mm", font_size=font_size)
     return (left, top), mask.reduce(_OVERSAMPLING)
 
 
@@ -203,8 +184,3 @@ def _shared_palette(samples: list[Image.Image]) -> Image.Image:
     for place, sample in enumerate(samples):
         sheet.paste(sample, (place * width, 0))
     return sheet.quantize(255, Image.Quantize.MAXCOVERAGE)
-
-
-@functools.cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size * _OVERSAMPLING)
