@@ -32,20 +32,17 @@ class Client:
         self.seats: list[int] | None = None
         self.outbox: asyncio.Queue[str | None] = asyncio.Queue()
         """The messages to send. None closes the socket."""
-        self._disconnected = False
 
     def send(self, text: str) -> None:
         """Queues a message. A page that falls far behind is cut off, and has to reconnect."""
-        if self.outbox.qsize() >= _BACKLOG:
-            self.disconnect()
-        if not self._disconnected:
+        if self.outbox.qsize() < _BACKLOG:
             self.outbox.put_nowait(text)
+        elif self.outbox.qsize() == _BACKLOG:
+            self.disconnect()
 
     def disconnect(self) -> None:
         """Closes the socket once everything queued has gone."""
-        if not self._disconnected:
-            self._disconnected = True
-            self.outbox.put_nowait(None)
+        self.outbox.put_nowait(None)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import dataclasses
 import itertools
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 from dab_app.match import Match, Player
@@ -94,10 +93,16 @@ class Room:
     earlier_games: tuple[dict[str, Any], ...] = ()
     """What pages were told at the end of the last few games, for players who missed that."""
 
-    @cached_property
+    def __post_init__(self) -> None:
+        self._match: Match | None = None
+
+    @property
     def match(self) -> Match:
-        """Replayed on first use, so that a restart is quick however many rooms there are."""
-        return replay(self.size, self._players(), self.first, self.moves)
+        """Replayed on first use, and again once the players change or the board is cleared."""
+        match, players = self._match, self._players()
+        if not match or list(match.players) != players or len(match.history) != len(self.moves):
+            match = self._match = replay(self.size, players, self.first, self.moves)
+        return match
 
     @property
     def phase(self) -> Literal["lobby", "playing", "over"]:
@@ -158,7 +163,6 @@ class Room:
         self.freed = [other for other in self.freed if other != key]
         if self.is_empty:
             self.host_key = key
-        self._invalidate_match()
 
     def leave(self, key: str) -> None:
         """Frees a person's seat in the lobby. If they were the host, the next person is."""
@@ -166,7 +170,6 @@ class Room:
         self.seats = [Seat() if seat.key == key else seat for seat in self.seats]
         if key == self.host_key:
             self.host_key = next((seat.key for seat in self.seats if seat.key), key)
-        self._invalidate_match()
 
     def add_seat(self, key: str, presence: Presence, seen: int | None) -> None:
         """Makes space for one more player. `seen` is how many seats the sender saw."""
@@ -175,7 +178,6 @@ class Room:
         if len(self.seats) == MAX_PLAYERS:
             raise Refusal(Reason.ILLEGAL, f"A game has at most {MAX_PLAYERS} players.")
         self.seats.append(Seat())
-        self._invalidate_match()
 
     def remove_seat(self, key: str, presence: Presence, number: int, seen: int | None) -> None:
         """Takes away a seat that no person has. `seen` is how many seats the sender saw."""
@@ -186,7 +188,6 @@ class Room:
         if len(self.seats) == MIN_PLAYERS:
             raise Refusal(Reason.ILLEGAL, f"A game needs at least {MIN_PLAYERS} players.")
         del self.seats[number]
-        self._invalidate_match()
 
     def assign(self, key: str, presence: Presence, number: int, computer: str | None) -> None:
         """Gives a seat to a computer or, in the lobby, frees it.
@@ -210,13 +211,11 @@ class Room:
             self.seats[number] = Seat(seat.key, seat.name, computer, just_handed_over=True)
         else:
             raise Refusal(Reason.STARTED, "The game has started, so that seat cannot change.")
-        self._invalidate_match()
 
     def reclaim(self, key: str) -> None:
         """Takes a person's seat back from the computer that stood in for them."""
         for number in self.seats_of(key):
             self.seats[number] = Seat(key, self.seats[number].name)
-        self._invalidate_match()
 
     def start(self, key: str, presence: Presence) -> None:
         """Leaves the lobby. A repeated request does nothing."""
@@ -246,7 +245,6 @@ class Room:
             self.finished_by = [
                 None if each.just_handed_over else each.computer for each in self.seats
             ]
-            self._invalidate_match()
 
     def undo(self) -> None:
         """Goes back to before the last line that a person drew."""
@@ -272,7 +270,6 @@ class Room:
         self.rematches += 1
         for present in presence.keys:
             self.reclaim(present)
-        self._invalidate_match()
 
     def require_turn(self, key: str) -> int:
         """The seat to move, if this person plays it."""
@@ -306,10 +303,6 @@ class Room:
         if not 0 <= number < len(self.seats):
             raise Refusal(Reason.INVALID, "There is no such seat.")
         return self.seats[number]
-
-    def _invalidate_match(self) -> None:
-        """Has the match built again, from the seats and moves as they are now."""
-        vars(self).pop("match", None)
 
     def _players(self) -> list[Player]:
         """Namesakes are numbered, so that "Medium's turn" never means two seats."""

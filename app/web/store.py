@@ -43,8 +43,8 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._queued: list[tuple[str, str | None, asyncio.Future[bool]]] = []
-        self._writer: asyncio.Task[None] | None = None
+        self._queued: dict[str, str | None] = {}
+        self._last_commit: asyncio.Task[bool] | None = None
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             # After a kill, the lock of the last server may take a moment to go.
@@ -81,8 +81,8 @@ class Store:
 
     async def finish(self) -> None:
         """Waits for the saves under way."""
-        if self._writer is not None:
-            await self._writer
+        if self._last_commit:
+            await self._last_commit
 
     def close(self) -> None:
         """Lets another server use the file."""
@@ -117,21 +117,17 @@ class Store:
         return SettingError(f"cannot keep rooms in {self._path} ({cause}): give --db a file's path")
 
     async def _write(self, code: str, text: str | None) -> None:
-        stored = asyncio.get_running_loop().create_future()
-        self._queued.append((code, text, stored))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write_queued())
-        if not await asyncio.shield(stored):
+        if not (self._last_commit and self._queued):
+            self._last_commit = asyncio.create_task(self._commit_after(self._last_commit))
+        self._queued[code] = text
+        if not await asyncio.shield(self._last_commit):
             raise Refusal(Reason.FAILED, "The server could not save that. Please try again.")
 
-    async def _write_queued(self) -> None:
-        while self._queued:
-            batch, self._queued = self._queued, []
-            succeeded = await asyncio.to_thread(
-                self._commit, {code: text for code, text, _ in batch}
-            )
-            for *_, stored in batch:
-                stored.set_result(succeeded)
+    async def _commit_after(self, earlier: asyncio.Task[bool] | None) -> bool:
+        if earlier:
+            await asyncio.wait([earlier])
+        changes, self._queued = self._queued, {}
+        return await asyncio.to_thread(self._commit, changes)
 
     def _commit(self, changes: dict[str, str | None]) -> bool:
         try:
