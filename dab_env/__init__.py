@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from dab_env.aec import env, parallel_env, raw_env
     from dab_env.batch import Batch
     from dab_env.game import Chain, Game
-    from dab_env.geometry import symmetries
-    from dab_env.observations.symmetry import line_cells, observation_symmetries
+    from dab_env.geometry import line_cells, symmetries
+    from dab_env.observations.symmetry import observation_symmetries
 else:
     # These need Numba, which is slow to import, so they load when they are first used.
     _MODULES = {
@@ -40,7 +40,7 @@ else:
         "Chain": "game",
         "Game": "game",
         "env": "aec",
-        "line_cells": "observations.symmetry",
+        "line_cells": "geometry",
         "observation_symmetries": "observations.symmetry",
         "parallel_env": "aec",
         "raw_env": "aec",

@@ -1,21 +1,19 @@
 """Many games of one size and player count, stepped together."""
 
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dab_env._internal.jit import Array, DirectKernel
 from dab_env.errors import IllegalMoveError, SettingError, whole_number
-from dab_env.game import Game, bytes_of
+from dab_env.game import Game
 from dab_env.geometry import Board, Size, board_of, check_players, line_count, parse_size
 from dab_env.observations import Observation, observation_shape, observe_from_mover
 from dab_env.observations.planes import FROM_MOVER, observer_for
 from dab_env.rules import State, draw_each, reset_each, win_shares
 
 MAX_GAMES = 1_000_000
-
-AnyBatch = TypeVar("AnyBatch", bound="Batch")
 
 
 class Batch:
@@ -38,8 +36,9 @@ class Batch:
         _check_count(len(games))
         for game in games[1:]:
             _check_alike(game, games[0])
-        memory = bytearray().join(map(bytes_of, games))
-        return _wrap(cls, games[0], np.ndarray(len(games), State.dtype, memory))
+        # Bytes are copied far more quickly than records.
+        memory = bytearray().join([game._memory for game in games])
+        return cls._holding(games[0], np.ndarray(len(games), State.dtype, memory))
 
     def __len__(self) -> int:
         return len(self._states)
@@ -53,7 +52,7 @@ class Batch:
         chosen = self.select(games)
         _check_count(len(chosen))
         # `take` copies whole records. Indexing would go field by field, which is far slower.
-        return _wrap(type(self), self, self._states.take(chosen))
+        return self._holding(self, self._states.take(chosen))
 
     def select(self, games: ArrayLike | None) -> Array:
         """Checked game numbers, from a list of numbers, a Boolean mask, or None for all."""
@@ -85,7 +84,7 @@ class Batch:
         chosen, lines = self.select(games), np.asarray(lines)
         if lines.shape != chosen.shape or (lines.size and lines.dtype.kind not in "iu"):
             raise SettingError(f"give one line number for each of the {len(chosen)} games")
-        closed = output_array(out, chosen.shape, np.int8)
+        closed = _output_array(out, chosen.shape, np.int8)
         lines = np.ascontiguousarray(lines, np.int64)
         refused = draw_each.call(self._boards, self._states, chosen, lines, closed)
         if refused >= 0:
@@ -96,7 +95,7 @@ class Batch:
 
     def masks(self, out: Array | None = None) -> Array:
         """One int8 row a game, with a 1 for each undrawn line."""
-        masks = output_array(out, (len(self), self.line_count), np.int8)
+        masks = _output_array(out, (len(self), self.line_count), np.int8)
         np.equal(self._states["drawn"][:, : self.line_count], 0, out=masks.view(bool))
         return masks
 
@@ -120,7 +119,7 @@ class Batch:
         observer = observer_for(self.size, self.players, observation, chain_features)
         is_float = out is not None and getattr(out, "dtype", None) == np.float32
         shape = len(self._states), *observer.shape
-        out = output_array(out, shape, np.float32 if is_float else np.int8)
+        out = _output_array(out, shape, np.float32 if is_float else np.int8)
         return observer.write(
             self._states, FROM_MOVER if seats is None else self._seats(seats), out
         )
@@ -128,13 +127,13 @@ class Batch:
     def game(self, index: int) -> Game:
         """A copy of one game."""
         game = Game(self.size, self.players)
-        bytes_of(game)[:] = self._state_at(index).tobytes()
+        game._memory[:] = self._state_at(index).tobytes()
         return game
 
     def load(self, index: int, game: Game) -> None:
         """Replaces one game with a copy of `game`."""
         _check_alike(game, self)
-        self._state_at(index).view(np.uint8)[:] = np.frombuffer(bytes_of(game), np.uint8)
+        self._state_at(index).view(np.uint8)[:] = np.frombuffer(game._memory, np.uint8)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -174,6 +173,14 @@ class Batch:
         """Each seat's share of the win in each game, if it ended with the present scores."""
         return win_shares(self.scores)
 
+    @classmethod
+    def _holding(cls, like: "Batch | Game", states: Array) -> Self:
+        """A batch of these State records, whose board and players are those of `like`."""
+        batch = object.__new__(cls)
+        batch.rows, batch.cols, batch.players = like.rows, like.cols, like.players
+        batch.line_count, batch._boards, batch._states = like.line_count, like._boards, states
+        return batch
+
     def _seats(self, seats: ArrayLike) -> Array:
         given = np.asarray(seats)
         is_list = given.shape in ((), (len(self),)) and given.dtype.kind in "iu"
@@ -205,18 +212,6 @@ def batch_arrays(batch: Batch) -> tuple[Array, Array]:
     return batch._boards, batch._states
 
 
-def batch_with(like: Batch, states: Array) -> Batch:
-    """A batch that wraps these State records, which are of the same size and players as `like`."""
-    return _wrap(type(like), like, np.ascontiguousarray(states))
-
-
-def _wrap(kind: type[AnyBatch], like: Batch | Game, states: Array) -> AnyBatch:
-    batch = object.__new__(kind)
-    batch.rows, batch.cols, batch.players = like.rows, like.cols, like.players
-    batch.line_count, batch._boards, batch._states = like.line_count, like._boards, states
-    return batch
-
-
 def _check_count(games: int) -> None:
     if not 1 <= games <= MAX_GAMES:
         raise SettingError(f"a batch needs at least one game, and at most {MAX_GAMES:,}")
@@ -236,7 +231,7 @@ def _are_below(numbers: Array, limit: int) -> bool:
     return outside == 0
 
 
-def output_array(out: Array | None, shape: tuple[int, ...], dtype: Any) -> Array:
+def _output_array(out: Array | None, shape: tuple[int, ...], dtype: Any) -> Array:
     """`out`, checked to be safe for a kernel to fill, or a new array if it is None."""
     if out is None:
         return np.empty(shape, dtype)

@@ -50,7 +50,8 @@ class Game:
     ) -> None:
         self.rows, self.cols = parse_size(size)
         self.players = check_players(players)
-        self._line_count = line_count(self.rows, self.cols)
+        self.line_count = line_count(self.rows, self.cols)
+        """How many lines the board has."""
         self._boards = board_of(self.rows, self.cols).base
         self._hold(bytearray(State.dtype.itemsize))
         reset_each(self._boards, self._states, _FIRST_GAME, self.players)
@@ -113,7 +114,7 @@ class Game:
             else type(self)(self.size, self.players)
         )
         twin.rows, twin.cols, twin.players = self.rows, self.cols, self.players
-        twin._line_count, twin._boards = self._line_count, self._boards
+        twin.line_count, twin._boards = self.line_count, self._boards
         twin._hold(self._memory.copy())
         return twin
 
@@ -143,7 +144,7 @@ class Game:
         found = Chains.zeros(1)
         count = _find_chains.call(self._boards, self._states, found)
         boxes = _members(found["of_box"][0, : self.rows * self.cols], count)
-        lines = _members(found["of_line"][0, : self._line_count], count)
+        lines = _members(found["of_line"][0, : self.line_count], count)
         return [
             Chain(boxes[chain], lines[chain], is_loop=LOOP in ends, is_open=OPEN_END in ends)
             for chain, ends in enumerate(found["ends"][0, :count].tolist())
@@ -151,7 +152,7 @@ class Game:
 
     def line(self, move: str | SupportsIndex) -> int:
         """The number of a line, drawn or not, given by name or number."""
-        if type(move) is int and 0 <= move < self._line_count:
+        if type(move) is int and 0 <= move < self.line_count:
             return move
         return parse_line(self.rows, self.cols, move)
 
@@ -163,11 +164,6 @@ class Game:
     def size(self) -> tuple[int, int]:
         """Rows and columns of boxes."""
         return self.rows, self.cols
-
-    @property
-    def line_count(self) -> int:
-        """How many lines the board has."""
-        return self._line_count
 
     @property
     def lines_left(self) -> int:
@@ -241,10 +237,10 @@ class Game:
         self._shorts = memoryview(memory).cast("h")
 
     def _drawn(self) -> bytearray:
-        return self._memory[_DRAWN : _DRAWN + self._line_count]
+        return self._memory[_DRAWN : _DRAWN + self.line_count]
 
     def _undrawn(self, open_sides: int) -> list[int]:
-        room = np.empty(self._line_count, np.int64)
+        room = np.empty(self.line_count, np.int64)
         count = _list_undrawn.call(self._boards, self._states, open_sides, room)
         lines: list[int] = room[:count].tolist()
         return lines
@@ -293,11 +289,6 @@ def records_of(game: Game) -> tuple[Board, State]:
 def states_of(game: Game) -> Array:
     """The game's live State record as an array of one, for kernels that take a batch."""
     return game._states
-
-
-def bytes_of(game: Game) -> bytearray:
-    """The game's live State record as bytes, which are copied far more quickly than its fields."""
-    return game._memory
 
 
 # These take arrays of one record, which Python passes to a kernel ten times faster than a record.

@@ -86,6 +86,17 @@ def line_between(rows: int, cols: int, first: Dot, second: Dot) -> int:
     return (rows + 1) * cols + row * (cols + 1) + col
 
 
+def line_cells(size: Size) -> tuple[Array, Array]:
+    """Each line's row and column in a plane, so that `plane[..., rows, cols]` is by line."""
+    rows, cols = parse_size(size)
+    # Dots are at even places. Horizontal lines lie between them in even rows, verticals in odd.
+    across, down = np.indices((rows + 1, cols)), np.indices((rows, cols + 1))
+    return (
+        np.concatenate([2 * across[0], 2 * down[0] + 1], axis=None),
+        np.concatenate([2 * across[1] + 1, 2 * down[1]], axis=None),
+    )
+
+
 @functools.cache
 def board_of(rows: int, cols: int) -> Board:
     """The Board record that kernels read. It is shared, so never write to it."""

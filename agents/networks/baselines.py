@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dab_env.observations.symmetry import line_cells
+from dab_env.geometry import line_cells
 
 
 class MLP(nn.Module):

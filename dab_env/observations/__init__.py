@@ -7,7 +7,7 @@ from dab_env.errors import SettingError, one_of
 from dab_env.observations import planes_v1
 from dab_env.observations.graph import Graphs, observe_graphs
 from dab_env.observations.graph_features import MOVE_FEATURES, NODE_FEATURES, POSITION_FEATURES
-from dab_env.observations.planes import Observer
+from dab_env.observations.planes import observer_for
 
 __all__ = ["Graphs", "Observation", "observation_shape", "observe_from_mover"]
 
@@ -21,7 +21,7 @@ def observation_shape(
     """The shape of one observation; for a graph, the widths of its node, move and position rows."""
     one_of("observation", observation, ("planes", "flat", "planes-v1", "graph"))
     if observation == "planes" or observation == "flat":
-        return Observer(size, players, observation, chain_features).shape
+        return observer_for(size, players, observation, chain_features).shape
     if chain_features:
         raise SettingError(f"{observation} always describes chains: leave out chain_features")
     if observation == "graph":

@@ -5,7 +5,6 @@ line, for each box, or for the whole game. The two forms differ only in where th
 """
 
 import functools
-import math
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -23,7 +22,7 @@ from dab_env.chains import (
     open_ends,
 )
 from dab_env.errors import one_of
-from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, MAX_PLAYERS, Board, board_of, line_dots
+from dab_env.geometry import GROUND, MAX_BOXES, MAX_LINES, MAX_PLAYERS, Board, board_of, line_cells
 from dab_env.rules import NOBODY, State
 
 Form: TypeAlias = Literal["planes", "flat"]
@@ -80,24 +79,27 @@ class Observer:
     ) -> None:
         form = one_of("observation", form, ("planes", "flat"))
         chain_features = one_of("chain_features", chain_features, (False, True))
-        self.shape, self._layouts = _layout(*size, players, form, chain_features)
-        self._settings = players, chain_features
-        self._boards = board_of(*size).base
-
-    @property
-    def line_starts(self) -> Array:
-        """Where each feature of a line starts in a raveled observation."""
-        return self._starts(0, UNCLAIMED)
-
-    @property
-    def box_starts(self) -> Array:
-        """Where each feature of a box starts."""
-        return self._starts(UNCLAIMED, TO_MOVE)
-
-    def _starts(self, first: int, last: int) -> Array:
-        features = [each for each in _features(*self._settings) if first <= each < last]
-        starts: Array = self._layouts["start"][0, features].astype(np.int64)
-        return starts
+        board, features = board_of(*size), _features(players, chain_features)
+        self._boards, self._layouts = board.base, Layout.zeros(1)
+        layout = self._layouts[0]
+        line_place, box_place = layout.line_place[: board.lines], layout.box_place[: board.boxes]
+        self.shape: tuple[int, ...]
+        if form == "planes":
+            cells = np.arange((2 * size[0] + 1) * (2 * size[1] + 1)).reshape(2 * size[0] + 1, -1)
+            line_place[:], box_place[:] = cells[line_cells(size)], cells[1::2, 1::2].ravel()
+            widths = [cells.size] * len(features)
+            self.shape, layout.spread = (len(features), *cells.shape), cells.size
+        else:
+            line_place[:], box_place[:] = range(board.lines), range(board.boxes)
+            widths = [by_kind(feature, board.lines, board.boxes, 1) for feature in features]
+            self.shape, layout.spread = (int(sum(widths)),), 1
+        starts = np.cumsum(widths) - widths
+        self.starts = dict(zip(features, starts, strict=True))
+        """Where each feature starts in a raveled observation."""
+        layout.start[features] = starts
+        layout.length, layout.chain_features = sum(widths), chain_features
+        beside = board.line_boxes
+        layout.boxes_beside[:] = np.where(beside == GROUND, beside[:, :1], beside)
 
     def space(self) -> Box:
         """The space of one observation."""
@@ -133,39 +135,9 @@ def _features(players: int, chain_features: bool) -> list[int]:
     return basic + of_chains if chain_features else basic
 
 
-@functools.cache
-def _layout(
-    rows: int, cols: int, players: int, form: Form, chain_features: bool
-) -> tuple[tuple[int, ...], Array]:
-    """An observation's shape, and an array of one Layout record."""
-    board, features = board_of(rows, cols), _features(players, chain_features)
-    layouts = Layout.zeros(1)
-    line_place = layouts["line_place"][0, : board.lines]
-    box_place = layouts["box_place"][0, : board.boxes]
-    shape: tuple[int, ...]
-    if form == "planes":
-        # Dots are at even rows and columns, so a line is at the sum of its two dots.
-        shape = len(features), 2 * rows + 1, 2 * cols + 1
-        cells = np.arange(math.prod(shape[1:])).reshape(shape[1:])
-        for line in range(board.lines):
-            first, second = line_dots(rows, cols, line)
-            line_place[line] = cells[first[0] + second[0], first[1] + second[1]]
-        box_place[:] = cells[1::2, 1::2].ravel()
-        widths = [cells.size] * len(features)
-        layouts["spread"] = cells.size
-    else:
-        line_place[:], box_place[:] = range(board.lines), range(board.boxes)
-        widths = [
-            board.lines if feature < UNCLAIMED else board.boxes if feature < TO_MOVE else 1
-            for feature in features
-        ]
-        shape = (int(sum(widths)),)
-        layouts["spread"] = 1
-    beside = board.line_boxes
-    layouts["boxes_beside"] = np.where(beside == GROUND, beside[:, :1], beside)
-    layouts["start"][0, features] = np.cumsum(widths) - widths
-    layouts["length"], layouts["chain_features"] = sum(widths), chain_features
-    return shape, layouts
+def by_kind(feature: int, of_line: Any, of_box: Any, of_game: Any) -> Any:
+    """One of three values, as the feature is of a line, of a box or of the whole game."""
+    return of_line if feature < UNCLAIMED else of_box if feature < TO_MOVE else of_game
 
 
 @inlined

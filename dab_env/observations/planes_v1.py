@@ -24,15 +24,13 @@ The added planes, in order:
 """
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from dab_env._internal.jit import Array, DirectKernel, int64
-from dab_env.geometry import MAX_PLAYERS, board_of
+from dab_env.geometry import board_of, line_cells
 from dab_env.observations.graph import NO_MOVE, Encoder, Inputs, encode, new_inputs
-from dab_env.observations.planes import FROM_MOVER, Observer
-from dab_env.observations.symmetry import line_cells
+from dab_env.observations.planes import FROM_MOVER, observer_for
 
 # Columns of the graph's features. The docstring names them in order.
 _MOVE_COLUMNS = (4, 5, 6, 7, 8, 11, 25, 26, 27, 28, 29, 30, 31)
@@ -43,34 +41,30 @@ _LEADS = 10
 _NODE_COLUMNS = (0, 2, 3, 4, *range(10, 21))
 
 
-def _columns(players: int) -> tuple[Array, Array]:
-    """A remainder is one-hot, and the column for 0 is left out because the others imply it."""
-    others = np.arange(1, MAX_PLAYERS)[: players - 1]
-    of_moves: list[Any] = [_MOVE_COLUMNS, *(first + others for first in _MOVE_REMAINDERS)]
-    of_position: list[Any] = [
-        _POSITION_COLUMNS,
-        *(first + others for first in _POSITION_REMAINDERS),
-    ]
-    return np.concatenate(of_moves), np.concatenate([*of_position, _LEADS - 1 + others])
-
-
 @functools.cache
 def _layout(size: tuple[int, int], players: int) -> tuple[Array, Array, Array]:
+    """Each line's place in a raveled plane, the columns of a move, and those of the position."""
     rows, cols = line_cells(size)
-    return rows * (2 * size[1] + 1) + cols, *_columns(players)
+    # A remainder is one-hot, and the column for 0 is left out because the others imply it.
+    others = np.arange(1, players)
+    of_moves = _MOVE_COLUMNS, np.add.outer(_MOVE_REMAINDERS, others)
+    of_position = _POSITION_COLUMNS, np.add.outer(_POSITION_REMAINDERS, others), _LEADS - 1 + others
+    cells = rows * (2 * size[1] + 1) + cols
+    return cells, np.concatenate(of_moves, axis=None), np.concatenate(of_position, axis=None)
 
 
 @functools.cache
 def shape(size: tuple[int, int], players: int) -> tuple[int, ...]:
     """The shape of one observation."""
-    planes, *grid = Observer(size, players, "planes", True).shape
-    return planes + sum(map(len, _columns(players))) + len(_NODE_COLUMNS), *grid
+    planes, *grid = observer_for(size, players, "planes", True).shape
+    _, of_moves, of_position = _layout(size, players)
+    return planes + len(of_moves) + len(of_position) + len(_NODE_COLUMNS), *grid
 
 
 def observe(size: tuple[int, int], states: Array) -> Array:
     """One float32 observation for each state, seen by its mover."""
     count, players = len(states), int(states["players"][0])
-    observer = Observer(size, players, "planes", True)
+    observer = observer_for(size, players, "planes", True)
     binary = np.empty((count, *observer.shape), np.int8)
     observer.write(states, FROM_MOVER, binary)
     out = np.zeros((count, *shape(size, players)), np.float32)

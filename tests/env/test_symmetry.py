@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from dab_env import Batch, Game, symmetries
-from dab_env.observations.symmetry import line_cells, observation_symmetries
+from dab_env import Batch, Game, line_cells, observation_symmetries, symmetries
 
 
 @pytest.mark.parametrize("size", [1, 3, (2, 4)])
