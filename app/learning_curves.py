@@ -39,15 +39,15 @@ def learning_curves(
     folders: Sequence[Path], metric: str, axis: Axis, say: Callable[[str], object]
 ) -> list[Curve]:
     """One curve for each variant of a sweep, and for each recipe among the other runs."""
-    sweeps = [each for each in dict.fromkeys(folders) if (each / SWEEP_FILE).exists()]
-    groups = [
-        (f"{sweep}: {name}" if len(sweeps) > 1 else name, runs)
-        for sweep in sweeps
-        for name, runs in read_sweep(sweep).variants.items()
-    ]
-    for note in (note for sweep in sweeps for note in read_sweep(sweep).notes()):
-        say(note)
-    groups += _by_recipe([each for each in dict.fromkeys(folders) if each not in sweeps])
+    folders = list(dict.fromkeys(folders))
+    sweeps = {each: read_sweep(each) for each in folders if (each / SWEEP_FILE).exists()}
+    groups = []
+    for folder, sweep in sweeps.items():
+        prefix = f"{folder}: " if len(sweeps) > 1 else ""
+        groups += [(prefix + name, runs) for name, runs in sweep.variants.items()]
+        for note in sweep.notes():
+            say(note)
+    groups += _by_recipe([each for each in folders if each not in sweeps])
     curves, logged = [], set[str]()
     column, unit = _COLUMNS[axis]
     for label, runs in groups:
@@ -93,19 +93,13 @@ def _by_recipe(folders: list[Path]) -> list[tuple[str, list[Path]]]:
         groups.setdefault((recipe, code, repeat), []).append(folder)
     recipes = [json.loads(recipe) for recipe, _, _ in groups]
     names = dict.fromkeys(name for recipe in recipes for name in recipe)
-    varying = [
-        name for name in names if any(each.get(name) != recipes[0].get(name) for each in recipes)
-    ]
+    varying = [name for name in names if len({repr(each.get(name)) for each in recipes}) > 1]
     labels = [", ".join(f"{name}={recipe.get(name)}" for name in varying) for recipe in recipes]
-    return [
-        (
-            label
-            if len(runs) > 1 and labels.count(label) == 1 and 0 < len(label) <= _LONGEST_SETTINGS
-            else str(runs[0]),
-            runs,
-        )
-        for label, runs in zip(labels, groups.values(), strict=True)
-    ]
+    labelled = []
+    for label, runs in zip(labels, groups.values(), strict=True):
+        is_telling = labels.count(label) == 1 and 0 < len(label) <= _LONGEST_SETTINGS
+        labelled.append((label if is_telling and len(runs) > 1 else str(runs[0]), runs))
+    return labelled
 
 
 def save_curves(curves: Sequence[Curve], path: Path, metric: str, axis: Axis) -> None:

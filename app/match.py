@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, SupportsIndex
 
 from dab_app.explanations import DoubleCross, boxes, double_cross
-from dab_arena.analysis.wording import counted
+from dab_arena.reports import counted
 from dab_env.errors import IllegalMoveError
 from dab_env.game import Game
 from dab_env.geometry import Size
@@ -61,7 +61,7 @@ class Match:
         start: str | Game | None = None,
     ) -> None:
         self._game = Game(size, len(players), start=start)
-        self._players = list(players)
+        self.players = tuple(players)
         self._history: list[Move] = []
         for move in moves:
             self.submit(self._game.to_move, move)
@@ -83,28 +83,23 @@ class Match:
         if not self.can_undo:
             raise IllegalMoveError("there is no move to undo")
         undone: list[Move] = []
-        while not undone or not self._players[undone[0].seat].is_person:
+        while not undone or not self.players[undone[0].seat].is_person:
             self._game.undo()
             undone.insert(0, self._history.pop())
         return undone
 
     def name(self, seat: int) -> str:
         """What sentences call a seat: its player's own name, or else its colour."""
-        return self._players[seat].name or SEATS[seat].name
+        return self.players[seat].name or SEATS[seat].name
 
     def record(self) -> str:
         """The text of the game's record."""
-        return format_record(self._game, [str(player) for player in self._players])
+        return format_record(self._game, [str(player) for player in self.players])
 
     @property
     def game(self) -> Game:
         """A copy of the game, for an agent to think about or a screen to draw."""
         return self._game.copy()
-
-    @property
-    def players(self) -> tuple[Player, ...]:
-        """Who has each seat."""
-        return tuple(self._players)
 
     @property
     def history(self) -> tuple[Move, ...]:
@@ -124,7 +119,7 @@ class Match:
     @property
     def can_undo(self) -> bool:
         """Whether a person has drawn a line."""
-        return any(self._players[move.seat].is_person for move in self._history)
+        return any(self.players[move.seat].is_person for move in self._history)
 
     @property
     def result(self) -> str | None:

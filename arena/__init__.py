@@ -8,8 +8,9 @@ from dab_arena.compare import compare
 from dab_arena.comparison import Comparison
 from dab_arena.estimates import Estimate
 from dab_arena.exact.dataset import write_dataset
-from dab_arena.exact.exam import ExamResult, exam
+from dab_arena.exact.exam import exam
 from dab_arena.exact.exploit import SeatExploitability, exploitability
+from dab_arena.exact.marks import ExamResult
 from dab_arena.tournaments.payoffs import Payoffs
 from dab_arena.tournaments.ratings import fit_ratings
 from dab_arena.tournaments.results import Results, Standing

@@ -13,11 +13,10 @@ from dab_agents.networks.spec import Code, name_of
 from dab_arena.comparison import Comparison, RunScore
 from dab_arena.entries import Entry, Run, as_list, kind_of, read_entry, read_variants
 from dab_arena.exact import suite
-from dab_arena.exact.exam import optimal_answers
-from dab_arena.exact.positions import check_two_players
+from dab_arena.exact.exam import sit_exam
 from dab_arena.sweep_file import read_sweep
 from dab_arena.tournaments.entrants import name_entrants
-from dab_arena.tournaments.plan import Plan, make_plan
+from dab_arena.tournaments.plan import Plan
 from dab_arena.tournaments.ratings import WHOLE
 from dab_arena.tournaments.workers import WorkerPool
 from dab_arena.training import Training
@@ -32,6 +31,7 @@ from dab_env.geometry import Size
 
 _FEWEST_GAMES, _MOST_GAMES = 20, 100_000
 _RUN = "the run"
+_UNFAIR = "{} forfeited, so no score would be fair: {}"
 _NAMESAKE = "other code of that name"
 _STRANGERS = ("ppo", "ppo-only", "medium", "easy", "random", "mcts")
 """Beside Hard, the default panel has the first of these that no run has met."""
@@ -68,13 +68,13 @@ def compare(
     networks = [name_of(each) for each in as_list(network)]
     sweep = read_sweep(variants) if isinstance(variants, str | os.PathLike) else None
     entries, unfinished, notes = read_variants(sweep.variants if sweep else variants, networks)
+    queue = [(name, entry) for name in entries for entry in entries[name]]
     if sweep:
         notes += sweep.notes()
         unfinished = {name: sweep.count_unfinished(name) for name in sweep.variants}
-    queue = [(name, entry) for name in entries for entry in entries[name]]
-    for name, entry in queue:
-        if sweep and entry.training:
-            entry.training.settings |= dict.fromkeys(sweep.namesakes[name], _NAMESAKE)
+        for name, entry in queue:
+            if entry.training:
+                entry.training.settings |= dict.fromkeys(sweep.namesakes[name], _NAMESAKE)
     trained = [entry.training for _, entry in queue if entry.training]
     boards: Sequence[Any] = [sweep] if sweep else trained
     if size is None:
@@ -85,7 +85,7 @@ def compare(
         reward = _trained_reward(trained)
     panel: dict[str, Player] = {}
     if exam:
-        check_two_players(players)
+        suite.check_two_players(players)
         if (against, games, opening) != (None, None, None):
             unused = ", ".join(map(setting, ("against", "games", "opening")))
             raise SettingError(f"the exam plays no games: leave out {unused}")
@@ -98,16 +98,8 @@ def compare(
     else:
         raise SettingError(f"name at least one opponent, as in {setting('against', ['hard'])}")
     games = whole_number("games", 400 if games is None else games, _FEWEST_GAMES, _MOST_GAMES)
-    plan = make_plan(
-        [_RUN],
-        size=size,
-        players=players,
-        games=games,
-        seed=seed,
-        opening=opening,
-        panel=list(panel) or [_RUN],
-        reward=reward,
-    )
+    rivals = list(panel) or [_RUN]
+    plan = Plan([_RUN], size, players, games, seed, opening, panel=rivals, reward=reward)
     jobs = whole_number("jobs", jobs, 1, MAX_THREADS)
 
     scores: dict[str, list[RunScore]] = {name: [] for name in entries}
@@ -144,12 +136,15 @@ def _trained_reward(runs: list[Training]) -> str:
 
 def _score(entry: Entry, panel: Mapping[str, Player], plan: Plan, jobs: int) -> RunScore:
     """With no panel, the run sits the exam."""
+    agent = display_name(entry.player)
     if panel:
         table = _win_rates(entry.player, panel, plan, jobs)
     else:
-        table = optimal_answers(entry.player, plan.size, plan.seed)[None]
+        (sheet,) = sit_exam([entry.player], plan.size, plan.players, plan.seed)
+        for reason in sheet.forfeits:
+            raise SettingError(_UNFAIR.format(agent, reason))
+        table = (sheet.boxes_lost == 0)[None].astype(float)
     by_opponent = dict(zip(panel, table.mean(axis=1).tolist(), strict=False))
-    agent = display_name(entry.player)
     return RunScore(agent, float(table.mean()), by_opponent, table.mean(axis=0), entry.training)
 
 
@@ -160,7 +155,7 @@ def _win_rates(player: Player, panel: Mapping[str, Player], plan: Plan, jobs: in
         for played in WorkerPool(plan, {_RUN: player, **panel}, jobs, stack).play([0] * len(panel)):
             for game, seat, reason in played.forfeits:
                 loser = [display_name(player), *panel][played.seating[game, seat]]
-                raise SettingError(f"{loser} forfeited, so no score would be fair: {reason}")
+                raise SettingError(_UNFAIR.format(loser, reason))
             wins = played.wins(plan.reward)[played.seating == 0].reshape(played.blocks, -1) / WHOLE
             rates[played.lineup, played.first_block + np.arange(played.blocks)] = wins.mean(axis=1)
     return rates

@@ -1,6 +1,7 @@
 """What `compare` found: scores and differences whose intervals count the runs, and a verdict."""
 
 import functools
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -135,7 +136,7 @@ class Comparison(reports.Report):
         keys, baseline = ("agent", "score", "by_opponent"), next(iter(self.runs))
         runs = [{key: getattr(run, key) for key in keys} for run in self.runs[name]]
         own = {"score": asdict(self._mean(name)), "runs": runs}
-        own["trained_against"] = self._trained_against(name)
+        own["trained_against"] = [one for one, names in self._trainees.items() if name in names]
         if name == baseline:
             return own
         better, worse = self.is_better(name, baseline), self.is_better(baseline, name)
@@ -156,13 +157,10 @@ class Comparison(reports.Report):
             axes = figure.subplots()
             for row, (name, runs) in enumerate(self.runs.items()):
                 value, low, high = 100 * np.array(astuple(self._mean(name)))
-                axes.plot(
-                    [100 * run.score for run in runs], [row + 0.2] * len(runs), "k.", alpha=0.5
-                )
+                scores, errors = [100 * run.score for run in runs], [[value - low], [high - value]]
+                axes.plot(scores, [row + 0.2] * len(runs), "k.", alpha=0.5)
                 if len(runs) > 1:
-                    axes.errorbar(
-                        value, row, xerr=[[value - low], [high - value]], fmt="o", capsize=4
-                    )
+                    axes.errorbar(value, row, xerr=errors, fmt="o", capsize=4)
             axes.set_yticks(range(len(self.runs)), list(map(reports.plot_label, self.runs)))
             axes.set_ylim(len(self.runs) - 0.4, -0.6)
             axes.set_xlabel("Score in percent: each run, and the mean with its 95% interval")
@@ -201,7 +199,11 @@ class Comparison(reports.Report):
             header = ["Variant", "Setting", f"In {baseline}", "In the variant"]
             yield f"Settings unlike those of {baseline}", reports.text_table(header, rows, names=4)
         verdict = re.split("(?<=;) ", f"Verdict: {self.verdict}")
-        yield "", reports.plain_text(*self._footnotes(), *self._all_notes(), *verdict)
+        footnotes = [
+            f"* {opponent} is a training opponent of {', '.join(names)}."
+            for opponent, names in self._trainees.items()
+        ]
+        yield "", reports.plain_text(*footnotes, *self._all_notes(), *verdict)
 
     def _title(self) -> str:
         settings = self.settings
@@ -217,20 +219,17 @@ class Comparison(reports.Report):
     def _trained(self, variant: str) -> list[Training]:
         return [run.training for run in self.runs[variant] if run.training]
 
-    def _trained_against(self, variant: str) -> list[str]:
-        met = {name for run in self._trained(variant) for name in run.opponents}
-        return [name for name in self.settings.get("against", ()) if name in met]
-
-    def _trained_by(self, opponent: str) -> list[str]:
-        return [name for name in self.runs if opponent in self._trained_against(name)]
+    @functools.cached_property
+    def _trainees(self) -> dict[str, list[str]]:
+        """For each member of the panel that some run trained against, those runs' variants."""
+        trainees: dict[str, list[str]] = {}
+        for opponent, name in itertools.product(self.settings.get("against", ()), self.runs):
+            if any(opponent in run.opponents for run in self._trained(name)):
+                trainees.setdefault(opponent, []).append(name)
+        return trainees
 
     def _marked(self, opponent: str) -> str:
-        return f"{opponent}*" if self._trained_by(opponent) else opponent
-
-    def _footnotes(self) -> Iterator[str]:
-        for opponent in self.settings.get("against", ()):
-            if variants := self._trained_by(opponent):
-                yield f"* {opponent} is a training opponent of {', '.join(variants)}."
+        return f"{opponent}*" if opponent in self._trainees else opponent
 
     def _all_notes(self) -> list[str]:
         trained = {name: self._trained(name) for name in self.runs}
@@ -252,14 +251,12 @@ class Comparison(reports.Report):
             caveats.append(f"the budgets differ: {name} had {own}, and {baseline} {other}")
         for side in (name, baseline):
             if count := self.unfinished.get(side):
-                caveats.append(
-                    f"{count} of {side}'s {count + len(self.runs[side])} runs did not finish"
-                )
+                total = count + len(self.runs[side])
+                caveats.append(f"{count} of {side}'s {total} runs did not finish")
         return f" ({', and '.join(caveats)})" if caveats else ""
 
     def _finding(self, name: str, baseline: str) -> str:
-        own, other = ({run.weights for run in self._trained(side)} for side in (name, baseline))
-        if own and own == other and self._is_scored_alike(name, baseline):
+        if self._is_the_same(name, baseline):
             return f"{name} has the same weights as {baseline}, so its change did nothing"
         value, low, high = (100 * figure for figure in astuple(self.difference(name, baseline)))
         claim = f"{name} is {'worse' if value < 0 else 'better'} than {baseline}"
@@ -268,19 +265,20 @@ class Comparison(reports.Report):
             return f"{undecided}, since that takes several runs of each"
         if self.is_better(name, baseline) or self.is_better(baseline, name):
             low, high = sorted([abs(low), abs(high)])
-            gap = f"{abs(value):.1f} points ({low:.1f} to {high:.1f})"
-            return f"{claim} by {gap}"
+            return f"{claim} by {abs(value):.1f} points ({low:.1f} to {high:.1f})"
         if max(-low, high) < 100 * _SMALLEST_GAP:
             return f"cannot tell {name} from {baseline}, within {low:+.1f} to {high:+.1f} points"
         gap = f"a gap of {max(abs(value), 100 * _SMALLEST_GAP):.1f} points"
         if more := self.seeds_needed(name, baseline):
-            seeds = "1 more seed" if more == 1 else f"{more} more seeds"
+            seeds = reports.counted(more, "more seed")
             return f"{undecided}, but about {seeds} of each would show {gap}"
         return f"{undecided}, and it would take more games as well as more seeds to show {gap}"
 
-    def _is_scored_alike(self, name: str, baseline: str) -> bool:
-        """One checkpoint can play in several ways, such as with and without search."""
-        return {run.score for run in self.runs[name]} == {run.score for run in self.runs[baseline]}
+    def _is_the_same(self, *sides: str) -> bool:
+        """Scores must agree too, since one checkpoint can play with and without search."""
+        weights, other_weights = ({run.weights for run in self._trained(side)} for side in sides)
+        scores, other_scores = ({run.score for run in self.runs[side]} for side in sides)
+        return bool(weights) and weights == other_weights and scores == other_scores
 
     @functools.cached_property
     def _verdict_quantile(self) -> float:

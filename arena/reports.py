@@ -46,15 +46,22 @@ class Report:
         return text.getvalue().rstrip()
 
     def _repr_html_(self) -> str:
-        return as_html(self.sections())
+        parts = []
+        for title, content in self.sections():
+            if title:
+                parts.append(f"<p><b>{escape(title)}</b></p>")
+            if isinstance(content, Table):
+                parts.append(_html_table(content))
+            else:
+                parts.append(f"<pre>{escape(content.plain)}</pre>")
+        return f'<div class="{_NO_FORMULAS}">{"".join(parts)}</div>'
 
 
 def print_sections(sections: Iterable[Section], width: int | None = None) -> None:
     """Prints to standard output. With no `width`, lines are folded only to fit a terminal."""
     console = Console()
-    console.width = width or (
-        max(console.width, WIDTH) if sys.stdout.isatty() else _UNLIMITED_WIDTH
-    )
+    usual = max(console.width, WIDTH) if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    console.width = width or usual
     _print(sections, console)
 
 
@@ -84,17 +91,10 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int 
     return table
 
 
-def as_html(sections: Iterable[Section]) -> str:
-    """The sections as HTML, with all their text escaped."""
-    parts = []
-    for title, content in sections:
-        if title:
-            parts.append(f"<p><b>{escape(title)}</b></p>")
-        if isinstance(content, Table):
-            parts.append(_html_table(content))
-        else:
-            parts.append(f"<pre>{escape(content.plain)}</pre>")
-    return f'<div class="{_NO_FORMULAS}">{"".join(parts)}</div>'
+def counted(count: int, noun: str) -> str:
+    """`1 box`, or `2 boxes`."""
+    plural = "es" if noun.endswith("x") else "s"
+    return f"{count} {noun}{'' if count == 1 else plural}"
 
 
 def _html_table(table: Table) -> str:

@@ -90,9 +90,8 @@ def read_sweep(folder: AnyPath) -> SweepRuns:
         namesakes = {name: list(content.get("namesakes", {}).get(name, ())) for name in variants}
         for name, runs in variants.items():
             for run in list(runs):
-                if (training := read_training(run)) and not training.follows(
-                    settings.get(name, {})
-                ):
+                training = read_training(run)
+                if training and not training.follows(settings.get(name, {})):
                     runs.remove(run)
                     others.append(run)
         return SweepRuns(size, players, variants, unfinished, others, settings, namesakes)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dab_agents.networks.checkpoint import Checkpoint, load_checkpoint
+from dab_arena.reports import counted
 from dab_env.errors import DabError
 
 WATCHING = ("eval_against", "eval_games", "eval_every", "exam", "keep_snapshots")
@@ -88,7 +89,7 @@ def _budget_of(run: dict[str, Any]) -> str:
     else:
         minutes, is_cpu = config.get("minutes") or 10, config.get("clock") == "cpu"
         cores = (config.get("cores") or 0) * run.get("ranks", 1)
-        on_cores = f" on {cores} core{'s' * (cores > 1)}" if cores else ""
+        on_cores = f" on {counted(cores, 'core')}" if cores else ""
         budget = f"{minutes:g} CPU minutes" if is_cpu else f"{minutes:g} minutes{on_cores}"
         done = run.get("cpu_seconds" if is_cpu else "seconds", 0) / 60 / minutes
     return budget if run.get("finished", done >= 1) else f"{int(100 * done)}% of {budget}"
@@ -139,5 +140,4 @@ def notes_on_same_weights(variants: Mapping[str, Sequence[Training]]) -> Iterato
     weights = {name: {run.weights for run in runs} for name, runs in variants.items()}
     for first, second in itertools.combinations(weights, 2):
         if count := len(weights[first] & weights[second]):
-            runs = "1 run" if count == 1 else f"{count} runs"
-            yield f"{first} and {second} have the same weights in {runs}."
+            yield f"{first} and {second} have the same weights in {counted(count, 'run')}."

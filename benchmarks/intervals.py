@@ -12,7 +12,7 @@ from dab_agents.networks.shipped import shipped_path
 from dab_arena import Comparison, compare
 from dab_arena.comparison import RunScore
 from dab_arena.estimates import estimate_rate
-from dab_arena.tournaments.plan import make_plan
+from dab_arena.tournaments.plan import Plan
 from dab_arena.tournaments.played import Played
 from dab_arena.tournaments.tally import Tally
 
@@ -85,7 +85,7 @@ def tournament_row(title, ratings, families, shared, trials, panel=0, **settings
     """The worst-covered agent's coverage. The last `panel` agents are the panel, down to 0 Elo."""
     names = [str(index) for index in range(len(ratings))]
     entrants = len(names) - panel
-    plan = make_plan(names[:entrants], 3, panel=names[entrants:], **settings)
+    plan = Plan(names[:entrants], 3, panel=names[entrants:], **settings)
     strengths, rng, outcomes = 10 ** (np.array(ratings) / 400), np.random.default_rng(1), []
     rates = [
         np.mean(

@@ -11,15 +11,8 @@ from typing import Annotated
 
 import tyro
 
-from dab_app.commands.flags import (
-    BoardSize,
-    File,
-    Number,
-    Scores,
-    Seat,
-    check_files,
-    parse_flags,
-)
+from dab_app.commands.flags import BoardSize, File, Name, Number, Scores, Seat, parse_flags
+from dab_app.commands.outputs import check_files
 from dab_app.console.analysis_report import show_analysis, show_opinions
 from dab_app.console.screen import Screen
 from dab_arena.analysis import analyze, opinions
@@ -51,7 +44,7 @@ class Flags:
     """Which game, from 1, if the file holds several."""
     at: Number = None
     """Stop after this many moves, and look at that position."""
-    agent: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
+    agent: Name = None
     """Show this agent's policy and values beside the exact ones, and shade --svg by its policy."""
     seconds: float = 10.0
     """The solver's work for the whole game, which takes about this long; 0 leaves it out."""

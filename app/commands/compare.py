@@ -8,19 +8,10 @@ from typing import Annotated
 
 import tyro
 
-from dab_app.commands.flags import (
-    NO_DEFAULT,
-    Agents,
-    BoardSize,
-    File,
-    Number,
-    Switch,
-    check_files,
-    parse_flags,
-)
+from dab_app.commands.flags import Agents, BoardSize, File, Name, Number, Switch, Words, parse_flags
+from dab_app.commands.outputs import check_files, publish
 from dab_arena import compare
 from dab_arena.comparison import FORMAT
-from dab_arena.reports import plot_format, print_sections
 from dab_env._internal.file_kinds import PLOT
 from dab_env._internal.progress import progress_bar
 from dab_env.errors import SettingError
@@ -35,9 +26,7 @@ class Flags:
     Give a sweep's folder, or variants: `dab compare old= runs/a* new= runs/b*`.
     """
 
-    runs: Annotated[
-        tuple[str, ...], tyro.conf.Positional, NO_DEFAULT, tyro.conf.arg(metavar="RUN ...")
-    ] = ()
+    runs: Annotated[Words, tyro.conf.arg(metavar="RUN ...")] = ()
     """Run folders or agents' names. NAME= starts a variant, and the runs after it belong to it."""
     against: Agents = ()
     """The panel that scores each run. (default: hard, and one that no run trained against)"""
@@ -51,11 +40,11 @@ class Flags:
     """One seed gives one set of openings."""
     opening: Number = None
     """Random safe lines that start each game; 0 for none. (default: a twelfth of the lines)"""
-    reward: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
+    reward: Name = None
     """Scores the games: win, boxes, rank, teams, misere or a py: name. (default: the runs' own)"""
     exam: Switch = False
     """Score by the share of optimal lines in the exam, and play no games."""
-    network: Annotated[tuple[str, ...], NO_DEFAULT, tyro.conf.arg(metavar="NAME ...")] = ()
+    network: Annotated[Agents, tyro.conf.arg(metavar="NAME ...")] = ()
     """Your own networks, such as py:net.py:Net. Each run gets the one that it was trained with."""
     jobs: int = 1
     """Cores for the games. The results are the same for any number."""
@@ -68,20 +57,12 @@ class Flags:
 def main(arguments: Sequence[str]) -> None:
     flags = parse_flags(Flags, "dab compare", arguments)
     check_files(flags, json=FORMAT, plot=PLOT)
-    if flags.plot:
-        plot_format(flags.plot)
     settings = asdict(flags)
     settings["against"] = flags.against or None
     del settings["runs"], settings["json"], settings["plot"]
     with progress_bar("Runs") as bar:
         result = compare(_variants(flags.runs), **settings, progress=bar.count)
-    try:
-        if flags.json:
-            result.save_json(flags.json)
-        if flags.plot:
-            result.save_plot(flags.plot)
-    finally:
-        print_sections(result.sections())
+    publish(result, flags)
 
 
 def _variants(words: Sequence[str]) -> str | dict[str, list[str]]:

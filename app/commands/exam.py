@@ -7,16 +7,10 @@ from typing import Annotated
 import tyro
 from rich.console import Console
 
-from dab_app.commands.flags import (
-    Agents,
-    File,
-    Number,
-    Seconds,
-    check_files,
-    parse_flags,
-)
-from dab_arena.exact.exam import FORMAT, VERSION, WORST_KEPT, exam_each
-from dab_arena.exact.report import exam_report
+from dab_app.commands.flags import Agents, File, Number, Seconds, parse_flags
+from dab_app.commands.outputs import check_files
+from dab_arena.exact.exam import WORST_KEPT, sit_exam
+from dab_arena.exact.marks import FORMAT, VERSION, exam_report
 from dab_arena.reports import WIDTH, json_header, print_sections, write_json
 from dab_env._internal.progress import progress_bar
 from dab_env.errors import SettingError, whole_number
@@ -52,7 +46,7 @@ def main(arguments: Sequence[str]) -> None:
     check_files(flags, json=FORMAT)
     with progress_bar("Positions") as bar:
         settings = flags.size, flags.players, flags.seed, flags.positions, flags.seconds
-        results = exam_each(flags.names, *settings, bar.count)
+        results = [sheet.result() for sheet in sit_exam(flags.names, *settings, bar.count)]
     try:
         if flags.json:
             agents = {result.agent: result.to_dict() for result in results}

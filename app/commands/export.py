@@ -9,7 +9,8 @@ import tyro
 
 from dab_agents.networks.checkpoint import load_checkpoint
 from dab_agents.networks.shipped import shipped_path
-from dab_app.commands.flags import NO_DEFAULT, Number, check_files, parse_flags
+from dab_app.commands.flags import BoardSize, Name, Number, Words, parse_flags
+from dab_app.commands.outputs import check_files
 from dab_env._internal.escaping import printable
 from dab_env._internal.file_kinds import ONNX
 from dab_env.errors import SettingError
@@ -20,15 +21,13 @@ from dab_env.geometry import check_players, parse_size
 class Flags:
     """Write a network as ONNX, if onnxruntime then agrees with torch."""
 
-    run: Annotated[
-        tuple[str, ...], tyro.conf.Positional, NO_DEFAULT, tyro.conf.arg(metavar="RUN")
-    ] = ()
+    run: Annotated[Words, tyro.conf.arg(metavar="RUN")] = ()
     """A run folder or a checkpoint, or `ppo` for the shipped network."""
     out: Annotated[Path, tyro.conf.arg(metavar="OUT")] = Path("network.onnx")
     """The file to write."""
-    network: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="PY")] = None
+    network: Annotated[Name, tyro.conf.arg(metavar="PY")] = None
     """Your own network's class, as in py:net.py:Net."""
-    size: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="RxC")] = None
+    size: Annotated[BoardSize, tyro.conf.arg(metavar="RxC")] = None
     """The board; by default the one that it was trained on."""
     players: Number = None
     """By default as many as it was trained for."""

@@ -1,9 +1,7 @@
 """Command-line flags from a dataclass, by tyro, in any order and with short errors."""
 
 import contextlib
-import dataclasses
 import io
-import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -14,21 +12,23 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_typ
 import tyro
 from rich.text import Text
 
-from dab_env._internal.files import check_writable
 from dab_env.errors import DabError, SettingError, did_you_mean
 
 # Optional flags. Their help gives the default in words, and NO_DEFAULT hides tyro's "None".
 NO_DEFAULT = tyro.conf.arg(help_behavior_hint="")
 BoardSize = Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="SIZE")]
 Number = Annotated[int | None, NO_DEFAULT, tyro.conf.arg(metavar="N")]
+Seconds = Annotated[float | None, NO_DEFAULT, tyro.conf.arg(metavar="S")]
+Name = Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="NAME")]
 File = Annotated[Path | None, NO_DEFAULT, tyro.conf.arg(metavar="FILE")]
-Switch = Annotated[bool, NO_DEFAULT, tyro.conf.FlagCreatePairsOff]
 Folder = Annotated[Path | None, NO_DEFAULT, tyro.conf.arg(metavar="FOLDER")]
+Switch = Annotated[bool, NO_DEFAULT, tyro.conf.FlagCreatePairsOff]
 Agents = Annotated[tuple[str, ...], NO_DEFAULT, tyro.conf.arg(metavar="AGENT ...")]
 Start = Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="START")]
 Seat = Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="SEAT")]
 Scores = Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="A-B")]
-Seconds = Annotated[float | None, NO_DEFAULT, tyro.conf.arg(metavar="S")]
+Words = Annotated[tuple[str, ...], NO_DEFAULT, tyro.conf.Positional]
+"""The arguments that are not flags. Each command counts its own, to say what is missing."""
 
 Flags = TypeVar("Flags")
 
@@ -60,40 +60,7 @@ def parse_flags(flags: type[Flags], program: str, arguments: Sequence[str]) -> F
     return parsed
 
 
-def check_files(flags: object, **kinds: str) -> None:
-    """Refuses, before the long work starts, an output that cannot be written or would lose a file.
-
-    `kinds` maps each flag that names an output to its kind of file, as `check_writable` takes it.
-    A file that any other flag mentions, even inside an agent's name, is an input.
-    """
-    given = {name: value for name, value in vars(flags).items() if value}
-    owners = {
-        os.path.realpath(path): "an input"
-        for name in given.keys() - kinds.keys()
-        for path in _files_in(given[name])
-    }
-    for name, kind in kinds.items():
-        if name not in given:
-            continue
-        flag, path = f"--{name}", given[name]
-        if str(path) == "-":
-            raise SettingError(f"{flag} takes a file: for standard output, give /dev/stdout")
-        if (owner := owners.setdefault(os.path.realpath(path), flag)) != flag:
-            raise SettingError(f"{flag} {path} would overwrite {owner}: choose another name")
-        check_writable(path, kind)
-
-
-def _files_in(value: object) -> list[Path]:
-    """The files that a flag's value may name, such as bot.py in py:bot.py:Greedy."""
-    if isinstance(value, tuple | list):
-        return [path for each in value for path in _files_in(each)]
-    if isinstance(value, str):
-        words = [value, *re.split(r"[:,=\s]", value)]
-        return [Path(word) for word in words if "." in word]
-    return [value] if isinstance(value, Path) else []
-
-
-def _flag_types(flags: Any, prefix: str = "") -> dict[str, Any]:
+def _flag_types(flags: type) -> dict[str, Any]:
     """The type of each flag's value: `bool` if it takes none, and `tuple` if it takes many."""
     types: dict[str, Any] = {}
     for field, hint in get_type_hints(flags, include_extras=True).items():
@@ -104,13 +71,9 @@ def _flag_types(flags: Any, prefix: str = "") -> dict[str, Any]:
         if get_origin(kind) in (Union, UnionType):
             first, *others = (option for option in get_args(kind) if option is not NoneType)
             kind = str if others or first is bool else first  # tyro checks those itself
-        if dataclasses.is_dataclass(kind):
-            types |= _flag_types(kind, f"{prefix}{name}.") | _flag_types(kind, prefix)
-        elif kind is bool:
-            types[f"--{prefix}{name}"] = types[f"--{prefix}no-{name}"] = bool
-        else:
-            is_list = get_origin(kind) in (tuple, list, Sequence)
-            types[f"--{prefix}{name}"] = tuple if is_list else kind
+        types[f"--{name}"] = tuple if get_origin(kind) in (tuple, list, Sequence) else kind
+        if kind is bool:
+            types[f"--no-{name}"] = bool
     return types
 
 

@@ -12,7 +12,6 @@ import tyro
 from dab_agents.agent import Agent
 from dab_agents.names import KINDS, runs_code
 from dab_app.commands.flags import (
-    NO_DEFAULT,
     BoardSize,
     File,
     Number,
@@ -20,6 +19,7 @@ from dab_app.commands.flags import (
     Seat,
     Start,
     Switch,
+    Words,
     parse_flags,
 )
 from dab_app.console.saving import Saver
@@ -30,7 +30,7 @@ from dab_app.varied_opening import opponent_for_people
 from dab_env._internal.compiling import announcing_compilation
 from dab_env._internal.files import check_writable
 from dab_env._internal.seeds import draw_seeds, generator
-from dab_env.errors import SettingError, UnknownAgentError
+from dab_env.errors import SettingError, UnknownAgentError, number_between
 from dab_env.geometry import MAX_PLAYERS, MAX_SIDE, Size, check_players
 from dab_env.positions import parse_position
 from dab_env.records import GameRecord, format_record, read_record
@@ -45,9 +45,7 @@ _LONGEST_PACE = 60
 class Flags:
     """Play Dots and Boxes in the terminal. With no names, you play Medium on 3x3."""
 
-    names: Annotated[
-        tuple[str, ...], tyro.conf.Positional, NO_DEFAULT, tyro.conf.arg(metavar="NAME ...")
-    ] = ()
+    names: Annotated[Words, tyro.conf.arg(metavar="NAME ...")] = ()
     """One for each of 2 to 4 seats: human, human:NAME, easy, medium, hard, ppo, expert..."""
     size: BoardSize = None
     """Boxes a side, or rows and columns such as 3x5. With names it is 5, or a network's own."""
@@ -106,8 +104,7 @@ def _check(flags: Flags) -> None:
         )
     if flags.players is not None and count not in (0, check_players(flags.players)):
         raise SettingError(f"--players is {flags.players}, but {count} names are given: drop it")
-    if not 0 <= flags.pace <= _LONGEST_PACE:
-        raise SettingError(f"--pace takes seconds from 0 to {_LONGEST_PACE}, not {flags.pace}")
+    number_between("--pace", flags.pace, 0, _LONGEST_PACE)
     about_a_file = {"--game": flags.game, "--to-move": flags.to_move, "--scores": flags.scores}
     for flag, value in about_a_file.items():
         if value is not None and flags.load is None:

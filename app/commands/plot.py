@@ -7,7 +7,8 @@ from typing import Annotated
 
 import tyro
 
-from dab_app.commands.flags import NO_DEFAULT, check_files, parse_flags
+from dab_app.commands.flags import Words, parse_flags
+from dab_app.commands.outputs import check_files
 from dab_app.learning_curves import Axis, learning_curves, save_curves
 from dab_env._internal.escaping import printable
 from dab_env._internal.file_kinds import PLOT
@@ -18,9 +19,7 @@ from dab_env.errors import SettingError
 class Flags:
     """Draw learning curves, with a band over runs that differ only in seed."""
 
-    runs: Annotated[
-        tuple[Path, ...], tyro.conf.Positional, NO_DEFAULT, tyro.conf.arg(metavar="RUN ...")
-    ] = ()
+    runs: Annotated[Words, tyro.conf.arg(metavar="RUN ...")] = ()
     """Run folders, finished or not, and sweeps' folders."""
     out: Path = Path("curves.png")
     """The picture: .png, .svg or .pdf."""
@@ -36,7 +35,7 @@ def main(arguments: Sequence[str]) -> None:
     if not flags.runs:
         raise SettingError("name at least one run, as in `dab plot runs/a runs/b`")
     check_files(flags, out=PLOT)
-    folders = [run.expanduser() for run in flags.runs]
+    folders = [Path(run).expanduser() for run in flags.runs]
     curves = learning_curves(folders, flags.metric, flags.x, lambda note: print(printable(note)))
     save_curves(curves, flags.out, flags.metric, flags.x)
     print(f"Saved {printable(str(flags.out))}")

@@ -14,7 +14,7 @@ import tyro
 from dab_app.commands.flags import NO_DEFAULT, parse_flags
 from dab_app.web.limits import Limits
 from dab_env._internal.compiling import announcing_compilation
-from dab_env.errors import SettingError, whole_number
+from dab_env.errors import SettingError, number_between, whole_number
 
 _WEB_EXTRA = ("fastapi", "segno", "uvicorn", "websockets")
 _SLOWEST_PACE = 10
@@ -48,8 +48,7 @@ def main(arguments: Sequence[str]) -> None:
     flags = parse_flags(Flags, "dab serve", arguments)
     port = whole_number("--port", flags.port, 0, 65535)
     limits = Limits(workers=whole_number("--thinkers", flags.thinkers, 1, _MOST_WORKERS))
-    if not 0 <= flags.pace <= _SLOWEST_PACE:
-        raise SettingError(f"--pace must be from 0 to {_SLOWEST_PACE} seconds, not {flags.pace}")
+    pace = number_between("--pace", flags.pace, 0, _SLOWEST_PACE)
     if missing := [name for name in _WEB_EXTRA if importlib.util.find_spec(name) is None]:
         raise SettingError(
             f"the web game needs {', '.join(missing)}: "
@@ -63,7 +62,7 @@ def main(arguments: Sequence[str]) -> None:
             flags.host,
             port,
             database=flags.db and flags.db.expanduser(),
-            pace=flags.pace,
+            pace=pace,
             limits=limits,
             url=flags.url,
             agents=flags.agent,

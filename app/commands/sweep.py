@@ -7,7 +7,7 @@ from typing import Annotated
 
 import tyro
 
-from dab_app.commands.flags import NO_DEFAULT, Folder, Number, parse_flags
+from dab_app.commands.flags import Folder, Number, Words, parse_flags
 from dab_arena.sweep_file import read_sweep
 from dab_env._internal.escaping import printable, shell_command
 from dab_env.errors import SettingError
@@ -22,9 +22,7 @@ _FAILED = 1
 class Flags:
     """Train named variants over several seeds, or only those that are missing."""
 
-    file: Annotated[
-        tuple[Path, ...], tyro.conf.Positional, NO_DEFAULT, tyro.conf.arg(metavar="FILE")
-    ] = ()
+    file: Annotated[Words, tyro.conf.arg(metavar="FILE")] = ()
     """TOML: the settings of `dab train` that all share, then a [variants.NAME] table for each."""
     seeds: Number = None
     """How many seeds for each variant; by default the file's `seeds`, or 5."""
@@ -39,7 +37,7 @@ def main(arguments: Sequence[str]) -> int:
     flags = parse_flags(Flags, "dab sweep", arguments)
     if len(flags.file) != 1:
         raise SettingError("name one file of settings, as in `dab sweep examples/ideas.toml`")
-    path = flags.file[0].expanduser()
+    path = Path(flags.file[0]).expanduser()
     if is_stored_run(document := read_document(path)):
         raise SettingError(f"{path} is a run's own file: write the sweep's settings as TOML")
     settings = settings_in(document, path, extra=("variants", "seeds", "out"))

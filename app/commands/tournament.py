@@ -1,37 +1,35 @@
 """`dab tournament`: rank agents by playing them against each other."""
 
 import contextlib
-import math
 import os
 import signal
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import tyro
 
 from dab_agents.names import parse_name, runs_code
 from dab_app.commands.flags import (
-    NO_DEFAULT,
     Agents,
     BoardSize,
     File,
     Folder,
+    Name,
     Number,
     Seconds,
     Start,
     Switch,
-    check_files,
     parse_flags,
 )
+from dab_app.commands.outputs import check_files, publish
 from dab_arena import Results, run_tournament
-from dab_arena.reports import plot_format, print_sections
 from dab_arena.tournaments.journal import has_games, read_header
-from dab_arena.tournaments.plan import Plan
+from dab_arena.tournaments.plan import SETTINGS
 from dab_arena.tournaments.results import FORMAT
 from dab_env._internal.escaping import printable, shell_command
 from dab_env._internal.file_kinds import PLOT, STANDINGS
@@ -72,7 +70,7 @@ class Flags:
     """Play every seating of the agents --games times, and give each seat's share in each."""
     start: Start = None
     """Begin every game from swedish, icelandic, or a position's text."""
-    reward: Annotated[str | None, NO_DEFAULT, tyro.conf.arg(metavar="NAME")] = None
+    reward: Name = None
     """Score by win, boxes, rank, teams, misere or py:FILE.py:FUNCTION. (default: win)"""
     sequential: Switch = False
     """Stop once one of two agents is shown stronger, or after --games (by default 10,000)."""
@@ -98,28 +96,21 @@ class Flags:
 
 def main(arguments: Sequence[str]) -> None:
     flags = parse_flags(Flags, "dab tournament", arguments)
-    _check_files(flags)
+    if flags.journal and flags.resume:
+        raise SettingError("--resume goes on with the journal that it names: leave out --journal")
+    check_files(flags, json=FORMAT, csv=STANDINGS, plot=PLOT)
     settings = _settings(flags)
     with handling(signal.default_int_handler, signal.SIGTERM), _journal(flags, settings) as journal:
-        with _progress_bar(journal) as progress:
-            results = run_tournament(
-                settings.get("names", ()),
-                **{key: value for key, value in settings.items() if key != "names"},
-                jobs=flags.jobs,
-                journal=journal,
-                records=flags.records,
-                progress=progress,
-            )
-        _publish(results, flags)
+        results = _play(settings | {"jobs": flags.jobs, "records": flags.records}, journal)
+        publish(results, flags)
     if results.forfeited_games == results.games:
         raise DabError("every game was forfeited: the report gives the causes")
 
 
 def _settings(flags: Flags) -> dict[str, Any]:
     """What the flags say, over what the journal says if one is resumed."""
-    unset = vars(Flags())
-    given = {field.name: getattr(flags, field.name, None) for field in fields(Plan)}
-    settings = {key: value for key, value in given.items() if value is not unset.get(key)}
+    given = {name: getattr(flags, name) for name in SETTINGS}
+    settings = {name: value for name, value in given.items() if value is not getattr(Flags, name)}
     if flags.start and ":" in flags.start:
         position = parse_position(flags.start)
         settings = {"size": position.size, "players": position.players} | settings
@@ -136,12 +127,17 @@ def _settings(flags: Flags) -> dict[str, Any]:
     return stored | settings
 
 
-def _check_files(flags: Flags) -> None:
-    if flags.journal and flags.resume:
-        raise SettingError("--resume goes on with the journal that it names: leave out --journal")
-    check_files(flags, json=FORMAT, csv=STANDINGS, plot=PLOT)
-    if flags.plot:
-        plot_format(flags.plot)
+def _play(settings: dict[str, Any], journal: Path) -> Results:
+    """A long tournament prints its journal's path while it runs, in case it is killed."""
+    names = settings.pop("names", ())
+    with progress_bar("Games") as bar:
+        notice = f"The games so far are in {journal}"
+        reminder = threading.Timer(_SECONDS_WORTH_RESUMING, bar.say, [notice])
+        try:
+            reminder.start()
+            return run_tournament(names, **settings, journal=journal, progress=bar.count)
+        finally:
+            reminder.cancel()
 
 
 @contextlib.contextmanager
@@ -185,32 +181,3 @@ def _code_arguments(settings: dict[str, Any]) -> tuple[list[str], list[str]]:
     if not any(map(runs_code, (*names, *panel))):
         return [], options
     return list(names), options + (["--panel", *panel] if panel else [])
-
-
-@contextlib.contextmanager
-def _progress_bar(journal: Path) -> Iterator[Callable[[int, int], None]]:
-    """After a while it also says where the journal is, since kill -9 leaves no chance to."""
-    with progress_bar("Games") as bar:
-        reminder = time.monotonic() + _SECONDS_WORTH_RESUMING
-
-        def update(done: int, total: int) -> None:
-            nonlocal reminder
-            bar.count(done, total)
-            if time.monotonic() > reminder:
-                reminder = math.inf
-                bar.say(f"The games so far are in {journal}")
-
-        yield update
-
-
-def _publish(results: Results, flags: Flags) -> None:
-    """Saves before it prints, since whoever reads the output may have gone."""
-    try:
-        if flags.json:
-            results.save_json(flags.json)
-        if flags.csv:
-            results.save_csv(flags.csv)
-        if flags.plot:
-            results.save_plot(flags.plot)
-    finally:
-        print_sections(results.sections())

@@ -11,7 +11,6 @@ from dab_arena.analysis import Analysis, Opinion, Position
 from dab_arena.analysis.wording import (
     COLOURS,
     chance_text,
-    counted,
     line_names,
     margin_text,
     moves_table,
@@ -19,6 +18,7 @@ from dab_arena.analysis.wording import (
     outcome_text,
     policy_table,
 )
+from dab_arena.reports import counted
 from dab_env.game import Game
 from dab_env.notation import dot_name
 from dab_env.records import GameRecord

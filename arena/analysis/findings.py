@@ -193,30 +193,22 @@ class Analysis(Report):
             position = asdict(self.position)
             position["chains"] = [chain._asdict() for chain in game.chains()]
             position["safe_lines"] = game.safe_moves()
+        of_game = "rows", "cols", "players", "start", "moves", "scores", "over", "winners"
+        reviews = [
+            asdict(move)
+            | {"name": game.line_name(move.line), "boxes_thrown_away": move.boxes_thrown_away}
+            for move in self.reviews
+        ]
         return {
             "format": FORMAT,
             "version": VERSION,
-            "rows": game.rows,
-            "cols": game.cols,
-            "players": game.players,
-            "start": game.start,
-            "moves": game.moves,
-            "scores": game.scores,
-            "over": game.over,
-            "winners": game.winners,
+            **{name: getattr(game, name) for name in of_game},
             "margin": self.margin,
             "losing_move": None if losing_move is None else losing_move.number,
             "suspect_moves": [review.number for review in self.suspect_moves],
             "deciding_move": None if deciding_move is None else deciding_move.number,
             "cut_short": self.cut_short,
-            "reviews": [
-                asdict(review)
-                | {
-                    "name": game.line_name(review.line),
-                    "boxes_thrown_away": review.boxes_thrown_away,
-                }
-                for review in self.reviews
-            ],
+            "reviews": reviews,
             "position": position,
         }
 

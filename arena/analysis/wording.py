@@ -6,7 +6,7 @@ from rich.table import Column, Table
 
 from dab_arena.analysis.findings import Analysis, Position
 from dab_arena.analysis.opinions import Opinion
-from dab_arena.reports import text_table
+from dab_arena.reports import counted, text_table
 from dab_env.game import Game
 from dab_env.seats import SEATS
 
@@ -92,9 +92,8 @@ def _value(position: Position, line: int | None = None) -> str:
 
 def _best_lines(game: Game, position: Position, lines_left: int) -> str:
     if exact := position.exact:
-        return (
-            "any" if len(exact.best_lines) == lines_left > 1 else line_names(game, exact.best_lines)
-        )
+        best = exact.best_lines
+        return "any" if len(best) == lines_left > 1 else line_names(game, best)
     return f"~{game.line_name(position.estimate.best_line)}" if position.estimate else ""
 
 
@@ -117,9 +116,3 @@ def chance_text(chance: float) -> str:
 def line_names(game: Game, lines: Iterable[int]) -> str:
     """The lines' names in one row."""
     return " ".join(map(game.line_name, lines))
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 box`, or `2 boxes`."""
-    plural = "es" if noun.endswith("x") else "s"
-    return f"{count} {noun}{'' if count == 1 else plural}"

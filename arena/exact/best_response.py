@@ -84,7 +84,7 @@ def _sample(items: Any) -> Any:
     return items[:: len(items) // _MERGES_CHECKED + 1]
 
 
-class Sweep:
+class BestResponse:
     """The search for the best game of the seat `responder`. It may raise NoAnswer."""
 
     def __init__(

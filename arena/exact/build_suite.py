@@ -12,21 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dab_agents.solver import Solver
-from dab_arena.exact.positions import (
-    CAPTURES,
-    GIVES,
-    SAFE,
-    depths,
-    line_effects,
-    phases,
-    symmetric_hashes,
-)
+from dab_arena.exact.positions import CAPTURES, GIVES, SAFE, depths, line_effects, phases
 from dab_arena.exact.sampling import MATCHES, Sampler, weighted_order
 from dab_arena.exact.suite import FORMAT, SIZES, VERSION, file_name
 from dab_arena.tournaments.mistakes import PHASES
 from dab_env._internal.files import write_atomically
 from dab_env.game import Game
-from dab_env.geometry import line_count
+from dab_env.geometry import line_count, symmetries
 
 
 class Recipe(NamedTuple):
@@ -74,11 +66,11 @@ def _rows(size: tuple[int, int], rng: np.random.Generator) -> Iterator[Row]:
         for phase, count in RECIPES[size].positions.items()
         for offer, percent in PERCENT_BY_OFFER[phase].items()
     }
-    solver, seen = Solver(), set()
+    solver, seen, mirrors = Solver(), set(), symmetries(size)
     for match, candidates in _games(size, rng):
         for game, phase in candidates:
             offer = _offer(game)
-            image = symmetric_hashes(size, game.mask()).min()
+            image = min(mask.tobytes() for mask in game.mask()[mirrors])
             if not wanted.get((phase, offer)) or image in seen:
                 continue
             seen.add(image)

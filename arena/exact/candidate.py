@@ -14,7 +14,6 @@ from dab_env._internal.jit import Array
 from dab_env._internal.progress import notebook_progress
 from dab_env.batch import MAX_GAMES, Batch
 from dab_env.errors import whole_number
-from dab_env.game import Game
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 """Called with the number of positions done, and the total if it is known."""
@@ -44,20 +43,12 @@ class Candidate:
 
 @contextlib.contextmanager
 def load_candidates(
-    agents: Sequence[Player],
-    size: tuple[int, int],
-    seed: int,
-    seconds: float | None,
-    progress: Progress | None,
-    total: int | None = None,
-    stop_at_forfeit: bool = False,
-    players: int = 2,
+    agents: Sequence[Player], conditions: Conditions, progress: Progress | None, total: int | None
 ) -> Iterator[list[Candidate]]:
     """Loads and checks every agent. Those that were given by name are closed afterwards."""
-    seconds = None if seconds is None else check_seconds("seconds", seconds)
-    conditions = Conditions(
-        Game(size, players), whole_number("seed", seed, 0), seconds, stop_at_forfeit
-    )
+    whole_number("seed", conditions.seed, 0)
+    if conditions.seconds is not None:
+        check_seconds("seconds", conditions.seconds)
     candidates: list[Candidate] = []
 
     def report_progress() -> None:

@@ -13,17 +13,10 @@ from dab_agents.solver import Solver
 from dab_arena.exact import suite
 from dab_arena.exact.candidate import Progress
 from dab_arena.exact.npz import Arrays, write_npz
-from dab_arena.exact.positions import (
-    CAPTURES,
-    batch_after,
-    check_two_players,
-    depths,
-    line_effects,
-    phases,
-)
+from dab_arena.exact.positions import CAPTURES, batch_after, depths, line_effects, phases
 from dab_arena.exact.sampling import Sampler, weighted_order
 from dab_arena.tournaments.mistakes import PHASES
-from dab_arena.tournaments.played import NO_MOVE
+from dab_arena.tournaments.played import padded_moves
 from dab_env._internal.cores import MAX_THREADS, usable_cores
 from dab_env._internal.file_kinds import DATA_SET
 from dab_env._internal.files import AnyPath, check_writable
@@ -95,7 +88,7 @@ def write_dataset(
     The file also holds `format`, `version`, `size`, `seed`, `most_lines_left`, `observation`,
     `chain_features`, `exam_suite_version` and `phase_names`.
     """
-    check_two_players(players)
+    suite.check_two_players(players)
     board = parse_size(size)
     Observer(board, players, observation, chain_features)  # checks them
     settings = _Settings(
@@ -174,7 +167,6 @@ class _Worker:
         settings = self._settings
         batch, games = self._sample(np.random.default_rng([settings.seed, first]), count)
         masks, line_values = batch.masks(), self._solve(batch)
-        is_drawn = np.arange(batch.line_count) < (batch.line_count - batch.lines_left)[:, None]
         return {
             "observations": batch.observe(settings.observation, settings.chain_features),
             "masks": masks,
@@ -183,7 +175,7 @@ class _Worker:
             "scores": np.where(batch.to_move[:, None], batch.scores[:, ::-1], batch.scores),
             "to_move": batch.to_move.astype(np.int8),
             "phases": phases(settings.size, masks),
-            "moves": np.where(is_drawn, batch.moves, np.int16(NO_MOVE)),
+            "moves": padded_moves(batch),
             "games": first + games,
         }
 

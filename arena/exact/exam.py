@@ -1,9 +1,7 @@
 """An agent's lines in the suite's positions, marked against their exact values."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,77 +9,20 @@ from dab_agents.names import Player
 from dab_agents.solver.solver import DRAWN
 from dab_arena.estimates import Z_SCORE, Estimate, estimate_rate
 from dab_arena.exact.candidate import Candidate, Progress, load_candidates
-from dab_arena.exact.positions import check_two_players
-from dab_arena.exact.report import exam_report
-from dab_arena.exact.suite import SKILLS, Suite, load_suite
-from dab_arena.exact.suite import VERSION as SUITE_VERSION
-from dab_arena.reports import Report, Section
+from dab_arena.exact.marks import ExamResult, Marks, WrongAnswer
+from dab_arena.exact.suite import SKILLS, VERSION, Suite, check_two_players, load_suite
+from dab_arena.tournaments.contestant import Conditions
 from dab_arena.tournaments.mistakes import PHASES
 from dab_arena.tournaments.played import NO_MOVE
 from dab_env._internal.jit import Array
 from dab_env._internal.seeds import draw_seeds, generator
-from dab_env.batch import Batch
-from dab_env.errors import SettingError, whole_number
+from dab_env.errors import whole_number
+from dab_env.game import Game
 from dab_env.geometry import Size, parse_size
 
-FORMAT = "dots-and-boxes exam"
-VERSION = 1
 WORST_KEPT = 50
 _MOST_EARLY_FORFEITS = 10
 """An agent that forfeits this many positions before it answers one is not asked the rest."""
-
-
-@dataclass(frozen=True)
-class Marks:
-    """How an agent did in some positions. A forfeit is marked as the worst line would be."""
-
-    positions: int
-    optimal_rate: Estimate
-    won_positions: int
-    """The positions that are won, and where some line would give the win away."""
-    win_kept_rate: Estimate | None
-    """The share of those in which the game is still won, or None if there are none."""
-    boxes_lost: Estimate
-    """The mean for a position."""
-
-
-@dataclass(frozen=True)
-class WrongAnswer:
-    """A line that cost boxes."""
-
-    position: int
-    """Its index in the suite, from 0."""
-    moves: list[int]
-    line: int
-    best_lines: list[int]
-    boxes_lost: int
-    gave_away_win: bool
-    phase: str
-    skill: str | None
-
-
-@dataclass(frozen=True)
-class ExamResult(Marks, Report):
-    """One agent's exam. Printing it gives the tables of `dab exam`."""
-
-    agent: str
-    size: tuple[int, int]
-    suite_version: int
-    suite_positions: int
-    seed: int
-    by_phase: dict[str, Marks]
-    by_skill: dict[str, Marks]
-    forfeits: dict[str, int]
-    """How many positions got no legal line, by reason."""
-    worst: list[WrongAnswer] = field(repr=False)
-    """The costliest lines, those that gave away a win first."""
-
-    def to_dict(self) -> dict[str, Any]:
-        """Everything, ready for JSON."""
-        return asdict(self)
-
-    def sections(self) -> Iterable[Section]:
-        return exam_report([self])
 
 
 def exam(
@@ -98,87 +39,73 @@ def exam(
 
     `positions` asks only the first so many. `seconds` is the time a move, as in a tournament.
     """
-    return exam_each([agent], size, players, seed, positions, seconds, progress)[0]
+    return sit_exam([agent], size, players, seed, positions, seconds, progress)[0].result()
 
 
-def exam_each(
+def sit_exam(
     agents: Sequence[Player],
     size: Size,
     players: int,
     seed: int,
-    positions: int | None,
-    seconds: float | None,
-    progress: Progress | None,
-) -> list[ExamResult]:
+    positions: int | None = None,
+    seconds: float | None = None,
+    progress: Progress | None = None,
+) -> list["MarkSheet"]:
     """`exam` for several agents, all of which are loaded before any is asked."""
     check_two_players(players)
     suite = load_suite(parse_size(size))
-    batch = suite.batch()
-    count = len(batch) if positions is None else whole_number("positions", positions, 1)
-    seeds = draw_seeds(generator(seed), min(count, len(batch)))
-    total = len(agents) * len(seeds)
-    with load_candidates(agents, suite.size, seed, seconds, progress, total) as candidates:
-        results = []
-        for candidate in candidates:
-            lines, forfeits = _ask(candidate, batch, seeds)
-            sheet = _MarkSheet(suite, batch, lines)
-            result = ExamResult(
-                **vars(sheet.marks(np.ones(len(lines), bool))),
-                agent=candidate.name,
-                size=suite.size,
-                suite_version=SUITE_VERSION,
-                suite_positions=len(batch),
-                seed=int(seed),
-                by_phase=sheet.marks_by(PHASES, suite.phases),
-                by_skill=sheet.marks_by(SKILLS, suite.skills),
-                forfeits=dict(forfeits.most_common()),
-                worst=sheet.worst(),
-            )
-            results.append(result)
-        return results
+    count = len(suite.moves)
+    if positions is not None:
+        count = min(count, whole_number("positions", positions, 1))
+    conditions = Conditions(Game(suite.size), seed, seconds)
+    with load_candidates(agents, conditions, progress, len(agents) * count) as candidates:
+        return [MarkSheet(candidate, suite, count, seed) for candidate in candidates]
 
 
-def optimal_answers(agent: Player, size: tuple[int, int], seed: int) -> Array:
-    """For each position of the suite, 1 if the agent's line is optimal. A forfeit is an error."""
-    suite = load_suite(size)
-    batch = suite.batch()
-    with load_candidates([agent], size, seed, None, None) as (candidate,):
-        lines, forfeits = _ask(candidate, batch, draw_seeds(generator(seed), len(batch)))
-    for reason in forfeits:
-        raise SettingError(f"{candidate.name} forfeited, so no score would be fair: {reason}")
-    values = suite.line_values
-    return np.asarray(values[np.arange(len(lines)), lines] == values.max(axis=1), float)
+class MarkSheet:
+    """Asks an agent about a suite's first `count` positions, and compares with the exact values."""
 
+    def __init__(self, candidate: Candidate, suite: Suite, count: int, seed: int) -> None:
+        self._name, self._suite, self._seed = candidate.name, suite, seed
+        batch, places, seeds = suite.batch(), np.arange(count), draw_seeds(generator(seed), count)
+        self._lines, self.forfeits = np.full(count, NO_MOVE), Counter[str]()
+        for games in np.split(places, [_MOST_EARLY_FORFEITS]):
+            if self.forfeits.total() == _MOST_EARLY_FORFEITS and len(games):
+                reason = f"was not asked, having forfeited the first {_MOST_EARLY_FORFEITS}"
+                self.forfeits[reason] = len(games)
+                break
+            for group, answers, forfeits in candidate.answers(batch, games, seeds):
+                self._lines[group] = answers
+                self.forfeits.update(forfeit.reason for forfeit in forfeits)
 
-def _ask(candidate: Candidate, batch: Batch, seeds: Array) -> tuple[Array, Counter[str]]:
-    lines, reasons = np.full(len(seeds), NO_MOVE), Counter[str]()
-    for games in np.split(np.arange(len(seeds)), [_MOST_EARLY_FORFEITS]):
-        if reasons.total() == _MOST_EARLY_FORFEITS and len(games):
-            reasons[f"was not asked, having forfeited the first {reasons.total()}"] = len(games)
-            break
-        for group, answers, forfeits in candidate.answers(batch, games, seeds):
-            lines[group] = answers
-            reasons.update(forfeit.reason for forfeit in forfeits)
-    return lines, reasons
-
-
-class _MarkSheet:
-    """Compares an agent's lines with the exact values of the suite's positions."""
-
-    def __init__(self, suite: Suite, batch: Batch, lines: Array) -> None:
-        self._suite, self._lines = suite, lines
-        places = np.arange(len(lines))
         values, movers = suite.line_values[places], batch.to_move[places]
         lead = batch.scores[places, movers] - batch.scores[places, 1 - movers]
         best = values.max(axis=1)
         worst = values.min(axis=1, where=values != DRAWN, initial=-DRAWN)
-        chosen = np.where(lines == NO_MOVE, worst, values[places, lines])
-        self._lost = (best - chosen) // 2  # A box that changes hands moves the margin by 2.
+        chosen = np.where(self._lines == NO_MOVE, worst, values[places, self._lines])
+        self.boxes_lost = (best - chosen) // 2  # A box that changes hands moves the margin by 2.
         self._win_at_stake = (lead + best > 0) & (lead + worst <= 0)
         self._gave_away = self._win_at_stake & (lead + chosen <= 0)
 
-    def marks(self, chosen: Array) -> Marks:
-        lost, won = self._lost[chosen], int(self._win_at_stake[chosen].sum())
+    def result(self) -> ExamResult:
+        """The marks in all, by phase and by skill, with the costliest lines."""
+        order = np.lexsort((-self.boxes_lost, ~self._gave_away))
+        wrong = order[(self.boxes_lost[order] > 0) & (self._lines[order] != NO_MOVE)]
+        return ExamResult(
+            **vars(self._marks(np.ones(len(self._lines), bool))),
+            agent=self._name,
+            size=self._suite.size,
+            suite_version=VERSION,
+            suite_positions=len(self._suite.moves),
+            seed=int(self._seed),
+            by_phase=self._marks_by(PHASES, self._suite.phases),
+            by_skill=self._marks_by(SKILLS, self._suite.skills),
+            forfeits=dict(self.forfeits.most_common()),
+            worst=list(map(self._wrong_answer, wrong[:WORST_KEPT].tolist())),
+        )
+
+    def _marks(self, chosen: Array) -> Marks:
+        lost, won = self.boxes_lost[chosen], int(self._win_at_stake[chosen].sum())
         kept = won - int(self._gave_away[chosen].sum())
         mean, spread = float(lost.mean()), Z_SCORE * float(lost.std()) / len(lost) ** 0.5
         return Marks(
@@ -189,25 +116,19 @@ class _MarkSheet:
             boxes_lost=Estimate(mean, max(mean - spread, 0.0), mean + spread),
         )
 
-    def marks_by(self, names: tuple[str, ...], labels: Array) -> dict[str, Marks]:
+    def _marks_by(self, names: tuple[str, ...], labels: Array) -> dict[str, Marks]:
         labels = labels[: len(self._lines)]
-        return {name: self.marks(labels == name) for name in names if name in labels}
+        return {name: self._marks(labels == name) for name in names if name in labels}
 
-    def worst(self) -> list[WrongAnswer]:
-        suite, order = self._suite, np.lexsort((-self._lost, ~self._gave_away))
-        wrong = order[(self._lost[order] > 0) & (self._lines[order] != NO_MOVE)]
-        return [
-            WrongAnswer(
-                position=place,
-                moves=suite.moves[place, : suite.drawn[place]].tolist(),
-                line=int(self._lines[place]),
-                best_lines=np.flatnonzero(
-                    suite.line_values[place] == suite.line_values[place].max()
-                ).tolist(),
-                boxes_lost=int(self._lost[place]),
-                gave_away_win=bool(self._gave_away[place]),
-                phase=str(suite.phases[place]),
-                skill=str(suite.skills[place]) or None,
-            )
-            for place in wrong[:WORST_KEPT].tolist()
-        ]
+    def _wrong_answer(self, place: int) -> WrongAnswer:
+        suite, values = self._suite, self._suite.line_values[place]
+        return WrongAnswer(
+            position=place,
+            moves=suite.moves[place, : suite.drawn[place]].tolist(),
+            line=int(self._lines[place]),
+            best_lines=np.flatnonzero(values == values.max()).tolist(),
+            boxes_lost=int(self.boxes_lost[place]),
+            gave_away_win=bool(self._gave_away[place]),
+            phase=str(suite.phases[place]),
+            skill=str(suite.skills[place]) or None,
+        )

@@ -1,23 +1,14 @@
 """Many positions at once, as rows of masks or of moves."""
 
-import functools
-
 import numpy as np
 
 from dab_arena.tournaments.mistakes import MIDDLE_SAFE_LINES
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch
-from dab_env.errors import SettingError
-from dab_env.geometry import GROUND, board_of, check_players, line_count, symmetries
+from dab_env.geometry import GROUND, board_of, line_count
 
 CAPTURES, GIVES, SAFE = 1, 2, 3
 """What an undrawn line does."""
-
-
-def check_two_players(players: int) -> None:
-    """Raises a SettingError unless there are two."""
-    if check_players(players) != 2:
-        raise SettingError(f"{players} players have no perfect play: compare them in a tournament")
 
 
 def batch_after(size: tuple[int, int], moves: Array, drawn: Array | int, players: int = 2) -> Batch:
@@ -56,21 +47,3 @@ def depths(size: tuple[int, int], masks: Array) -> Array:
     """Lines left less boxes left: about the number of turns left, which sets the solver's cost."""
     turns: Array = masks.sum(axis=-1) - np.count_nonzero(open_sides(size, masks), axis=-1)
     return turns
-
-
-def mask_hashes(size: tuple[int, int], masks: Array) -> Array:
-    """A 64-bit hash of each position's undrawn lines."""
-    hashes: Array = masks.astype(np.uint64) @ _line_codes(size)[:, 0]
-    return hashes
-
-
-def symmetric_hashes(size: tuple[int, int], masks: Array) -> Array:
-    """The `mask_hashes` of each position's images under the board's symmetries, in a row."""
-    hashes: Array = masks.astype(np.uint64) @ _line_codes(size)
-    return hashes
-
-
-@functools.cache
-def _line_codes(size: tuple[int, int]) -> Array:
-    codes: Array = np.random.PCG64(0).random_raw(line_count(*size))[symmetries(size).T]
-    return codes

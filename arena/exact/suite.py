@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dab_agents.solver.solver import DRAWN
-from dab_arena.exact.positions import batch_after, mask_hashes, symmetric_hashes
+from dab_arena.exact.positions import batch_after
 from dab_env._internal.jit import Array
 from dab_env.batch import Batch
 from dab_env.errors import SettingError
-from dab_env.geometry import Size, line_count, parse_size
+from dab_env.geometry import Size, check_players, line_count, parse_size, symmetries
 
 FORMAT = "dots-and-boxes exam suite"
 VERSION = 1
@@ -39,6 +39,12 @@ class Suite:
     def batch(self) -> Batch:
         """The positions, as new games."""
         return batch_after(self.size, self.moves, self.drawn)
+
+
+def check_two_players(players: int) -> None:
+    """Raises a SettingError unless there are two."""
+    if check_players(players) != 2:
+        raise SettingError(f"{players} players have no perfect play: compare them in a tournament")
 
 
 def file_name(size: tuple[int, int]) -> str:
@@ -82,11 +88,19 @@ def masks_in_exam(size: Size, masks: ArrayLike) -> Array:
         raise SettingError(f"each mask must have {line_count(*board)} entries, one for each line")
     if board not in SIZES:
         return np.zeros(masks.shape[:-1], bool)
-    known, hashes = _hashes(board), mask_hashes(board, masks != 0)
+    known, hashes = _exam_hashes(board), (masks != 0).astype(np.uint64) @ _line_codes(board)[:, 0]
     found: Array = known[np.searchsorted(known, hashes) % len(known)] == hashes
     return found
 
 
 @functools.cache
-def _hashes(size: tuple[int, int]) -> Array:
-    return np.unique(symmetric_hashes(size, load_suite(size).line_values != DRAWN))
+def _exam_hashes(size: tuple[int, int]) -> Array:
+    masks = load_suite(size).line_values != DRAWN
+    return np.unique(masks.astype(np.uint64) @ _line_codes(size))
+
+
+@functools.cache
+def _line_codes(size: tuple[int, int]) -> Array:
+    """By line and symmetry, a random code. A position's hash is the sum for its undrawn lines."""
+    codes: Array = np.random.PCG64(0).random_raw(line_count(*size))[symmetries(size).T]
+    return codes

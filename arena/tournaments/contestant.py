@@ -5,7 +5,7 @@ import threading
 import time
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from dab_env._internal.jit import Array
 from dab_env.batch import Batch
 from dab_env.game import Game
 
+_Answers: TypeAlias = tuple[Array, dict[int, str]]
+"""Lines, and the reason for each forfeit by its index among them."""
+
 
 @dataclass(frozen=True)
 class Conditions:
@@ -35,12 +38,6 @@ class Conditions:
     cancelled: threading.Event = field(default_factory=threading.Event)
     shared_objects_lock: threading.Lock = field(default_factory=threading.Lock)
     """Held while one of the caller's own objects thinks, since all jobs share those."""
-
-
-class _Answers(NamedTuple):
-    lines: Array
-    reasons: dict[int, str]
-    """The reason for each forfeit, by its index in `lines`."""
 
 
 class Contestant:
@@ -82,17 +79,17 @@ class Contestant:
         if len(games) > 1 and isinstance(self.agent, ExternalAgent) and not self.agent.is_batched:
             return self._ask_singly(batch, games, seeds)
         try:
-            return _Answers(self._timed_lines(batch, games, seeds), {})
+            return self._timed_lines(batch, games, seeds), {}
         except SomeForfeited as some:
-            return _Answers(some.lines, dict(some.reasons))
+            return some.lines, dict(some.reasons)
         except Forfeit as forfeit:
             if len(games) == 1:
-                return _Answers(np.full(1, NO_MOVE), {0: forfeit.reason})
-            singly = self._ask_singly(batch, games, seeds)
-            if singly.reasons or isinstance(forfeit, OutOfTime):
-                return singly
+                return np.full(1, NO_MOVE), {0: forfeit.reason}
+            lines, reasons = self._ask_singly(batch, games, seeds)
+            if reasons or isinstance(forfeit, OutOfTime):
+                return lines, reasons
             reason = f"{forfeit.reason}, in a batch of games but in none of them alone"
-            return _Answers(singly.lines, dict.fromkeys(range(len(games)), reason))
+            return lines, dict.fromkeys(range(len(games)), reason)
 
     def _ask_singly(self, batch: Batch, games: Array, seeds: Array) -> _Answers:
         lines, reasons = np.full(len(games), NO_MOVE), {}
@@ -103,7 +100,7 @@ class Contestant:
                 reasons[place] = failed[0]
                 if self._conditions.stops_at_forfeit:
                     break
-        return _Answers(lines, reasons)
+        return lines, reasons
 
     def _timed_lines(self, batch: Batch, games: Array, seeds: Array) -> Array:
         if self._conditions.cancelled.is_set():

@@ -6,20 +6,18 @@ blocks. A line counts only once it is whole, so a crash loses at most the games 
 
 import base64
 import contextlib
-import io
 import json
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from dab_arena.tournaments.mistakes import COUNTS, PHASES
-from dab_arena.tournaments.plan import Plan, make_plan
+from dab_arena.tournaments.plan import Plan
 from dab_arena.tournaments.played import NO_MOVE, Forfeited, Played
-from dab_env._internal.files import AnyPath, check_writable
+from dab_env._internal.files import AnyPath
 from dab_env._internal.locking import exclusive
 from dab_env.errors import FormatError, SettingError, check_version
 
@@ -41,22 +39,29 @@ class Header(NamedTuple):
     fingerprints: Fingerprints
 
 
-def plan_for_journal(path: AnyPath, plan: Plan) -> Plan:
-    """`plan`, with the openings that the journal began with. Refuses a path that cannot be one."""
-    check_writable(path)
-    if Path(path).is_file() and Path(path).stat().st_size:
-        return replace(plan, shares_openings=read_header(path).shares_openings)
-    return plan
-
-
 def read_header(path: AnyPath) -> Header:
     """What a journal says of its tournament. Reading it runs no code."""
     try:
         with Path(path).open("rb") as file:
-            return _read_header(file, path)
+            header = json.loads(file.readline(_LONGEST_LINE))
+        if header["format"] != FORMAT:
+            raise ValueError(header["format"])
+        check_version(path, header["version"], VERSION)
+        stored = dict(header["settings"])
+        reward = str(stored.pop("reward", "win"))  # Only its name is read, since it may be code.
+        settings = Plan(**stored).settings | {"reward": reward}
+        if header["version"] == 1:
+            return Header(settings, shares_openings=False, fingerprints={})
+        return Header(settings, shares_openings=True, fingerprints=dict(header["fingerprints"]))
     except OSError as error:
         remedy = "name the journal of an earlier tournament"
         raise SettingError(f"cannot resume from {path} ({error.strerror}): {remedy}") from None
+    except FormatError:
+        raise
+    except _DAMAGE:
+        raise FormatError(
+            f"{path} is not a tournament's journal, or is damaged: name another file"
+        ) from None
 
 
 def has_games(path: Path) -> bool:
@@ -66,42 +71,27 @@ def has_games(path: Path) -> bool:
     return False
 
 
-def _read_header(file: BinaryIO, path: AnyPath) -> Header:
-    try:
-        header = json.loads(file.readline(_LONGEST_LINE))
-        if header["format"] != FORMAT:
-            raise ValueError(header["format"])
-        check_version(path, header["version"], VERSION)
-        stored = dict(header["settings"])
-        reward = str(stored.pop("reward", "win"))  # Only its name is read, since it may be code.
-        settings = make_plan(**stored).settings | {"reward": reward}
-        if header["version"] == 1:
-            return Header(settings, shares_openings=False, fingerprints={})
-        return Header(settings, shares_openings=True, fingerprints=dict(header["fingerprints"]))
-    except FormatError:
-        raise
-    except _DAMAGE:
-        raise FormatError(
-            f"{path} is not a tournament's journal, or is damaged: name another file"
-        ) from None
-
-
 class Journal:
-    """Starts a journal, or continues one with the same plan and agents, and locks it."""
+    """Starts a journal, or continues one with the same plan and agents, until `stack` closes."""
 
-    def __init__(self, path: AnyPath, plan: Plan, fingerprints: Fingerprints) -> None:
+    def __init__(
+        self, path: AnyPath, plan: Plan, fingerprints: Fingerprints, stack: contextlib.ExitStack
+    ) -> None:
         self._path, self._plan = path, plan
         target = Path(path).resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         lock_file = target.with_name(f".{target.name}.lock")
         refusal = f"another tournament is writing {path}: stop it, or let it finish"
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(exclusive(lock_file, refusal))
-            if os.name == "posix":  # Elsewhere filelock removes it.
-                stack.callback(lock_file.unlink, missing_ok=True)
-            self._file = stack.enter_context(target.open("a+b"))
-            self._start(fingerprints)
-            self._stack = stack.pop_all()
+        stack.enter_context(exclusive(lock_file, refusal))
+        if os.name == "posix":  # Elsewhere filelock removes it.
+            stack.callback(lock_file.unlink, missing_ok=True)
+        self._file = target.open("a+b")
+        stack.callback(self._close)
+        if self._file.tell():
+            self._resume(fingerprints)
+        else:
+            header = {"settings": plan.settings, "fingerprints": fingerprints}
+            self._write({"format": FORMAT, "version": VERSION, **header})
 
     def replay(self) -> Iterator[Played]:
         """Yields the games that it already holds. Read them all before appending."""
@@ -138,34 +128,28 @@ class Journal:
             }
         )
 
-    def close(self) -> None:
-        """Closes the file and releases the lock."""
+    def _close(self) -> None:
         with contextlib.suppress(OSError):  # Closing retries a write that has already failed.
-            self._stack.close()
+            self._file.close()
 
-    def _start(self, fingerprints: Fingerprints) -> None:
-        settings = self._plan.settings
-        if self._file.tell() == 0:
-            header = {"settings": settings, "fingerprints": fingerprints}
-            self._write({"format": FORMAT, "version": VERSION, **header})
-            return
-        self._file.seek(0)
-        stored_settings, _, stored_fingerprints = _read_header(self._file, self._path)
-        for key, stored in stored_settings.items():
+    def _resume(self, fingerprints: Fingerprints) -> None:
+        """Checks the header, and leaves the file at the line after it."""
+        header, settings = read_header(self._path), self._plan.settings
+        for key, stored in header.settings.items():
             if stored != settings[key]:
                 raise SettingError(
                     f"{self._path} holds a tournament with {key} {stored!r}, not "
                     f"{settings[key]!r}: keep its settings, or choose another journal"
                 )
-        if changed := [
-            name for name, was in stored_fingerprints.items() if fingerprints.get(name) != was
-        ]:
+        then = header.fingerprints
+        if changed := [name for name in then if fingerprints.get(name) != then[name]]:
             raise SettingError(
                 f"{', '.join(changed)} had other weights or code when {self._path} was begun: "
                 "put them back, or choose another journal"
             )
-        self._file.seek(-1, io.SEEK_CUR)
-        if self._file.read(1) != b"\n":
+        self._plan.shares_openings = header.shares_openings
+        self._file.seek(0)
+        if not self._file.readline(_LONGEST_LINE).endswith(b"\n"):
             self._file.write(b"\n")
 
     def _write(self, entry: dict[str, Any]) -> None:
@@ -179,7 +163,7 @@ class Journal:
         """Plays the moves again, which both scores and checks them."""
         plan, lineup, first = self._plan, entry["lineup"], entry["first_block"]
         moves = np.frombuffer(base64.b64decode(entry["moves"]), _MOVE).astype(np.int16)
-        most_moves = plan.first_position().lines_left
+        most_moves = plan.first.lines_left
         blocks = len(moves.reshape(-1, plan.players, most_moves))
         moves = moves.reshape(-1, most_moves)
         batch = plan.new_batch(len(moves))

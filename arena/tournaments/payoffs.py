@@ -7,17 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from dab_arena import reports
 from dab_arena.estimates import estimate_rate
-from dab_arena.reports import (
-    Report,
-    Section,
-    game_caption,
-    json_header,
-    plot_label,
-    saved_figure,
-    text_table,
-    write_json,
-)
 from dab_arena.tournaments.plan import Plan
 from dab_env._internal.files import AnyPath
 from dab_env._internal.jit import Array
@@ -28,7 +19,7 @@ _MOST_CELLS_LABELLED = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Payoffs(Report):
+class Payoffs(reports.Report):
     """Each seat's mean share, for every way to seat the agents."""
 
     names: list[str]
@@ -53,16 +44,16 @@ class Payoffs(Report):
 
     def save_json(self, path: AnyPath) -> None:
         """Writes the table and its settings."""
-        header = json_header(FORMAT, VERSION)
-        write_json(path, header | {"settings": self.settings} | self.to_dict())
+        header = reports.json_header(FORMAT, VERSION)
+        reports.write_json(path, header | {"settings": self.settings} | self.to_dict())
 
     def save_plot(self, path: AnyPath) -> None:
         """Draws a heat map for each seat, as PNG, SVG or PDF. Needs the `plot` extra."""
-        labels, players = list(map(plot_label, self.names)), self.settings["players"]
+        labels, players = list(map(reports.plot_label, self.names)), self.settings["players"]
         others = [", ".join(each) for each in itertools.product(labels, repeat=players - 1)]
         width = 2 + 0.08 * max(map(len, others)) + players * (0.5 + 0.5 * len(labels))
         height = 2 + 0.06 * max(map(len, labels)) + 0.25 * len(others)
-        with saved_figure(path, max(width, 7), height) as figure:
+        with reports.saved_figure(path, max(width, 7), height) as figure:
             panels = figure.subplots(1, players, sharey=True)
             for seat, axes in enumerate(panels):
                 self._draw_seat(axes, seat)
@@ -71,22 +62,22 @@ class Payoffs(Report):
             panels[0].set_ylabel("The other seats, in order")
             figure.suptitle(self._title())
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self) -> Iterator[reports.Section]:
         seats = range(self.settings["players"])
         rows = [
             [*(self.names[agent] for agent in seating), *(self._cell(*seating, s) for s in seats)]
             for seating in np.ndindex(self.values.shape[:-1])
         ]
         header = [f"{title} {seat + 1}" for title in ("Seat", "Share") for seat in seats]
-        yield f"{self._title()}, with 95% intervals", text_table(header, rows, names=len(seats))
+        yield f"{self._title()}, with 95% intervals", reports.text_table(header, rows, len(seats))
 
     def _title(self) -> str:
-        return f"Shares in {self.settings['games']:,} games a seating {game_caption(self.settings)}"
+        caption = reports.game_caption(self.settings)
+        return f"Shares in {self.settings['games']:,} games a seating {caption}"
 
     def _cell(self, *index: int) -> str:
-        return (
-            f"{self.values[index]:.1%} ({100 * self.low[index]:.0f}-{100 * self.high[index]:.0f})"
-        )
+        low, high = 100 * self.low[index], 100 * self.high[index]
+        return f"{self.values[index]:.1%} ({low:.0f}-{high:.0f})"
 
     def _draw_seat(self, axes: Any, seat: int) -> None:
         """White is an equal share. Blue is more, and red is less."""
@@ -99,7 +90,7 @@ class Payoffs(Report):
                 axes.text(col, row, f"{share:.0%}", ha="center", va="center", fontsize=9)
 
 
-def payoff_table(plan: Plan, shares: Array, settings: dict[str, Any]) -> Payoffs:
+def payoff_table(plan: Plan, shares: Array) -> Payoffs:
     """From the mean `shares` by line-up, rotation and seat."""
     shape = (len(plan.agents),) * plan.players
     totals, rotations = np.zeros((*shape, plan.players)), np.zeros((*shape, 1))
@@ -112,4 +103,4 @@ def payoff_table(plan: Plan, shares: Array, settings: dict[str, Any]) -> Payoffs
     # Each opening counts once, so the intervals hold however alike the games that share it are.
     rates = [astuple(estimate_rate(share * plan.blocks, plan.blocks)) for share in values.flat]
     _, low, high = np.transpose(rates).reshape(3, *values.shape)
-    return Payoffs(list(plan.agents), values, low, high, settings)
+    return Payoffs(plan.agents, values, low, high, plan.settings)

@@ -1,6 +1,5 @@
 """Finished games: the arrays that are tallied and journaled, and their record files."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -11,6 +10,7 @@ from dab_arena.tournaments.plan import Plan
 from dab_arena.tournaments.ratings import in_units
 from dab_env._internal.files import AnyPath, check_writable
 from dab_env._internal.jit import Array
+from dab_env.batch import Batch
 from dab_env.errors import SettingError
 from dab_env.game import Game
 from dab_env.records import format_record
@@ -94,11 +94,11 @@ class Played:
             mistakes=None if self.mistakes is None else self.mistakes[:games],
         )
 
-    def games(self, first: Game) -> Iterator[Game]:
-        """Each game as it ended, given the position that they all began in."""
-        start = first.start
-        for moves in self.moves:
-            yield Game(first.size, first.players, moves[moves != NO_MOVE].tolist(), start)
+
+def padded_moves(batch: Batch) -> Array:
+    """Each game's lines in the order drawn, those of its set-up too, and then NO_MOVE."""
+    is_drawn = np.arange(batch.line_count) < (batch.line_count - batch.lines_left)[:, None]
+    return np.where(is_drawn, batch.moves, np.int16(NO_MOVE))
 
 
 class RecordFolder:
@@ -119,8 +119,10 @@ class RecordFolder:
     def write(self, played: Played) -> None:
         """Writes the games. The journal has them already, so they need not be synced."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        for index, game in enumerate(played.games(self._plan.first_position())):
-            seats = [self._plan.agents[agent] for agent in played.seating[index]]
+        plan, start = self._plan, self._plan.first.start
+        for index, moves in enumerate(played.moves):
+            game = Game(plan.size, plan.players, moves[moves != NO_MOVE].tolist(), start)
+            seats = [plan.agents[agent] for agent in played.seating[index]]
             note = "; ".join(
                 f"seat {seat + 1} forfeited: {reason}"
                 for forfeited, seat, reason in played.forfeits

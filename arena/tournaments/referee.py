@@ -1,50 +1,67 @@
 """Plays blocks of games as one batch, and rules on forfeits."""
 
+import contextlib
 import functools
+from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import CancelledError
-from dataclasses import replace
+from threading import Event
 
 import numpy as np
 
 from dab_agents.heuristic.simple import Medium
 from dab_agents.play import NOBODY, ChooseLines, play_rounds
-from dab_arena.tournaments.entrants import Roster
-from dab_arena.tournaments.mistakes import COUNTS, PHASES, MistakeCounter
-from dab_arena.tournaments.played import NO_MOVE, Forfeited, Played
+from dab_agents.solver import Solver
+from dab_arena.tournaments.contestant import Contestant
+from dab_arena.tournaments.mistakes import COUNTS, PHASES, count_mistakes
+from dab_arena.tournaments.plan import Lineup, Plan
+from dab_arena.tournaments.played import Forfeited, Played, padded_moves
+from dab_env._internal.jit import Array
+from dab_env.batch import Batch
+
+_TABLE_MB = 4
 
 
 class Referee:
-    """Plays with one job's agents. A game depends on its place in the plan, not on its batch."""
+    """Plays with one job's agents. A game depends on its place in the plan, not on its batch.
 
-    def __init__(self, roster: Roster) -> None:
-        self._plan, self._cancelled = roster.plan, roster.conditions.cancelled
-        self._team = roster.new_team()
-        self._counter = MistakeCounter() if self._plan.mistakes else None
+    To spare memory, it holds only one at a time of the agents that face a panel.
+    """
 
-    def prepare(self, lineup: int) -> None:
-        """Loads the agents of a line-up."""
+    def __init__(
+        self, plan: Plan, make: Callable[[int, contextlib.ExitStack], Contestant], cancelled: Event
+    ) -> None:
+        self._plan, self._make, self._cancelled = plan, make, cancelled
+        self._always_loaded = [plan.agents.index(name) for name in plan.panel or plan.agents]
+        self._cleanups: dict[int, contextlib.ExitStack] = defaultdict(contextlib.ExitStack)
+        self._solver = Solver(_TABLE_MB) if plan.mistakes else None
+        self.agents: dict[int, Contestant] = {}
+
+    def load(self, lineup: Lineup = ()) -> None:
+        """Loads the agents of `lineup`, and closes those that are no longer needed."""
         self._check_cancelled()
-        self._team.load(self._plan.lineups[lineup])
+        wanted = [*self._always_loaded, *lineup]
+        for index in self.agents.keys() - wanted:
+            del self.agents[index]
+            self._cleanups.pop(index).close()
+        for index in wanted:
+            if index not in self.agents:
+                self.agents[index] = self._make(index, self._cleanups[index])
+
+    def close(self) -> None:
+        """Closes every agent, even if closing one raises an error."""
+        with contextlib.ExitStack() as stack:
+            for cleanup in self._cleanups.values():
+                stack.push(cleanup)
 
     def play(self, lineup: int, first_block: int, blocks: int) -> Played:
-        """Plays some blocks to the end. Call `prepare` for the line-up first."""
-        played = self._play(lineup, first_block, blocks)
-        if self._counter is None:
-            return played
-        mistakes = np.zeros((*played.seating.shape, len(PHASES), len(COUNTS)), np.int64)
-        for index, game in enumerate(played.games(self._plan.first_position())):
-            self._check_cancelled()
-            if game.over:
-                mistakes[index] = self._counter.count(game, self._plan.opening)
-        return replace(played, mistakes=mistakes)
-
-    def _play(self, lineup: int, first_block: int, blocks: int) -> Played:
+        """Plays some blocks to the end. Load the line-up first."""
         batch, seeds = self._plan.open_blocks(lineup, first_block, blocks)
         seating = self._plan.seating(lineup, first_block, blocks)
         forfeits: list[Forfeited] = []
         stand_in = len(self._plan.agents)
         players: list[ChooseLines] = [Medium(0).choose_batch] * (stand_in + 1)
-        for index, agent in self._team.agents.items():
+        for index, agent in self.agents.items():
             agent.seconds, agent.timed = 0, 0
             players[index] = functools.partial(agent.lines, forfeits=forfeits)
         seated, handled = seating.copy(), 0
@@ -57,20 +74,26 @@ class Referee:
             handled = len(forfeits)
 
         seconds, timed = np.zeros(stand_in), np.zeros(stand_in, np.int64)
-        for index, agent in self._team.agents.items():
+        for index, agent in self.agents.items():
             seconds[index], timed[index] = agent.seconds, agent.timed
-        is_drawn = np.arange(batch.line_count) < (batch.line_count - batch.lines_left)[:, None]
-        set_up = batch.line_count - self._plan.first_position().lines_left
         return Played(
             lineup=lineup,
             first_block=first_block,
             seating=seating,
-            moves=np.where(is_drawn, batch.moves, np.int16(NO_MOVE))[:, set_up:],
+            moves=padded_moves(batch)[:, -self._plan.first.lines_left :],
             scores=batch.scores.copy(),
             forfeits=sorted(forfeits),
             seconds=seconds,
             timed=timed,
+            mistakes=self._mistakes(batch, self._solver) if self._solver else None,
         )
+
+    def _mistakes(self, batch: Batch, solver: Solver) -> Array:
+        mistakes = np.zeros((len(batch), batch.players, len(PHASES), len(COUNTS)), np.int64)
+        for index in np.flatnonzero(batch.over).tolist():
+            self._check_cancelled()
+            mistakes[index] = count_mistakes(batch.game(index), self._plan.opening, solver)
+        return mistakes
 
     def _check_cancelled(self) -> None:
         if self._cancelled.is_set():

@@ -8,8 +8,8 @@ from typing import Any
 
 from dab_arena.estimates import Estimate
 from dab_arena.reports import Report, Section, json_header, write_json
-from dab_arena.tournaments import report
 from dab_arena.tournaments.payoffs import Payoffs
+from dab_arena.tournaments.report import Layout, standings_table
 from dab_env._internal.file_kinds import STANDINGS
 from dab_env._internal.files import AnyPath, check_writable, write_atomically
 
@@ -82,7 +82,7 @@ class Standings(Report, dict[str, Standing]):
 
     def sections(self) -> Iterable[Section]:
         rewards = {standing.reward for standing in self.values()}
-        yield f"Reward: {', '.join(rewards)}", report.standings_table(self)
+        yield f"Reward: {', '.join(rewards)}", standings_table(self)
 
 
 @dataclass(frozen=True)
@@ -181,13 +181,10 @@ class Results(Report):
 
         The file is PNG, SVG or PDF. It needs the `plot` extra.
         """
-        if self.payoffs:
-            self.payoffs.save_plot(path)
-        else:
-            report.save_plot(self, path)
+        (self.payoffs or Layout(self)).save_plot(path)
 
     def sections(self) -> Iterable[Section]:
-        return report.sections(self)
+        return Layout(self).sections()
 
 
 def _csv_row(name: str, standing: Standing) -> dict[str, Any]:

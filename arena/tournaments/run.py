@@ -8,16 +8,16 @@ from typing import Any
 from dab_agents.names import Player, display_name
 from dab_arena.reports import plain_text
 from dab_arena.tournaments.entrants import Entrants, name_entrants
-from dab_arena.tournaments.journal import Journal, plan_for_journal
+from dab_arena.tournaments.journal import Journal
 from dab_arena.tournaments.payoffs import Payoffs
-from dab_arena.tournaments.plan import make_plan
+from dab_arena.tournaments.plan import Plan
 from dab_arena.tournaments.played import RecordFolder
 from dab_arena.tournaments.report import forfeit_lines
 from dab_arena.tournaments.results import Results, Standing
 from dab_arena.tournaments.tally import Tally
 from dab_arena.tournaments.workers import WorkerPool
 from dab_env._internal.cores import MAX_THREADS
-from dab_env._internal.files import AnyPath
+from dab_env._internal.files import AnyPath, check_writable
 from dab_env._internal.progress import notebook_progress
 from dab_env.errors import whole_number
 from dab_env.game import Game
@@ -75,7 +75,7 @@ def run_tournament(
     """
     names, entered = name_entrants(agents)
     panel, entered = name_entrants(panel, entered)
-    plan = make_plan(
+    plan = Plan(
         names,
         size=size,
         players=players,
@@ -93,20 +93,18 @@ def run_tournament(
     )
     jobs = whole_number("jobs", jobs, 1, MAX_THREADS)
     if journal is not None:
-        plan = plan_for_journal(journal, plan)
+        check_writable(journal)
     folder = None if records is None else RecordFolder(records, plan)
     tally, total = Tally(plan), plan.blocks * plan.players * len(plan.lineups)
     with contextlib.ExitStack() as stack:
         report = stack.enter_context(notebook_progress("Games", progress))
         workers = WorkerPool(plan, entered, jobs, stack)
-        log = None
-        if journal is not None:
-            log = Journal(journal, plan, workers.fingerprints)
-            stack.callback(log.close)
-            for played in log.replay():
-                tally.add(played)
-                if folder:
-                    folder.write(played)
+        fingerprints = {name: workers.fingerprints[name] for name in plan.agents}
+        log = None if journal is None else Journal(journal, plan, fingerprints, stack)
+        for played in log.replay() if log else ():
+            tally.add(played)
+            if folder:
+                folder.write(played)
         if folder:
             folder.check_unused([blocks * plan.players for blocks in tally.blocks])
         report(tally.games, total)
@@ -118,39 +116,18 @@ def run_tournament(
             if folder:
                 folder.write(counted)
             report(tally.games, total)
-    return tally.results(workers.fingerprints)
+    return tally.results(fingerprints)
 
 
-def evaluate(
-    agent: Player,
-    against: Player = "medium",
-    *,
-    size: Size = 5,
-    players: int = 2,
-    games: int | None = None,
-    seed: int = 0,
-    opening: int | None = None,
-    jobs: int = 1,
-    start: str | Game | None = None,
-    reward: RewardLike = "win",
-) -> Standing:
+def evaluate(agent: Player, against: Player = "medium", **settings: Any) -> Standing:
     """How `agent` does when `against` holds every other seat. Its rating is the gap to `against`.
 
-    The settings are those of `run_tournament`. It warns if either side forfeits a game.
+    The settings are those of `run_tournament`, such as `size`, `players`, `games`, `seed` and
+    `reward`. It warns if either side forfeits a game.
     """
     name = f"the agent {display_name(agent)}"
-    results = run_tournament(
-        {name: agent, f"the opponent {display_name(against)}": against},
-        size=size,
-        players=players,
-        games=games,
-        seed=seed,
-        opening=opening,
-        gauntlet=True,
-        jobs=jobs,
-        start=start,
-        reward=reward,
-    )
+    entrants = {name: agent, f"the opponent {display_name(against)}": against}
+    results = run_tournament(entrants, gauntlet=True, **settings)
     _warn_of_forfeits(results)
     return results.standings[name]
 

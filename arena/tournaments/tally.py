@@ -67,9 +67,8 @@ class Tally:
         self.blocks = [0] * lineups
         """How many blocks each line-up has played."""
         self._sums = np.zeros((lineups, agents, plan.players, len(_SUMS)), np.int64)
-        self._group_wins = np.zeros(
-            (min(plan.blocks, _MOST_GROUPS), lineups, plan.players), np.int64
-        )
+        groups = min(plan.blocks, _MOST_GROUPS)
+        self._group_wins = np.zeros((groups, lineups, plan.players), np.int64)
         """By group of openings, line-up and member, in units of 1 / WHOLE."""
         self._seat_wins = np.zeros((lineups, plan.players, plan.players), np.int64)
         """By line-up, rotation and seat, in the same units."""
@@ -124,10 +123,8 @@ class Tally:
         """Keeps each agent's earliest forfeits in the plan's order, whichever job ends first."""
         for game, seat, reason in played.forfeits:
             agent, number = played.seating[game, seat], played.first_block * played.players + game
-            kept = self._forfeits[agent]
-            kept.append(
-                ForfeitedGame(self._plan.agents[agent], played.lineup, number, seat, reason)
-            )
+            name, kept = self._plan.agents[agent], self._forfeits[agent]
+            kept.append(ForfeitedGame(name, played.lineup, number, seat, reason))
             kept.sort(key=lambda forfeit: (forfeit.game, forfeit.lineup, forfeit.seat))
             del kept[FORFEITS_KEPT:]
 
@@ -154,13 +151,9 @@ class Tally:
                 seconds_per_move=_ratio(self._seconds[agent], self._timed[agent]),
                 mistakes=_by_phase(self._mistakes[agent]) if plan.mistakes else None,
             )
-        settings = {
-            key: list(value) if isinstance(value, tuple) else value
-            for key, value in plan.settings.items()
-        }
         seat_shares = self._seat_wins / (WHOLE * plan.blocks)
         return Results(
-            settings=settings,
+            settings=plan.settings,
             games=self.games,
             distinct_games=min(self._distinct.count, self.games),
             distinct_is_exact=self._distinct.is_exact,
@@ -179,7 +172,7 @@ class Tally:
             verdict=self._verdict(),
             forfeited_games=self._forfeited_games,
             fingerprints=fingerprints,
-            payoffs=payoff_table(plan, seat_shares, settings) if plan.payoffs else None,
+            payoffs=payoff_table(plan, seat_shares) if plan.payoffs else None,
         )
 
     def _performance(self, agent: int, lineups: Sequence[int]) -> Performance:

@@ -7,13 +7,16 @@ import contextlib
 import math
 import queue
 import time
+import warnings
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
+from dab_agents.external.engine import ProgramAgent
+from dab_agents.fingerprint import CHANGED
 from dab_agents.names import Player
-from dab_arena.tournaments.entrants import Roster
+from dab_arena.tournaments.contestant import Conditions, Contestant
 from dab_arena.tournaments.plan import Plan
 from dab_arena.tournaments.played import Played
 from dab_arena.tournaments.referee import Referee
@@ -54,21 +57,28 @@ class WorkerPool:
     def __init__(
         self, plan: Plan, players: Mapping[str, Player], count: int, stack: contextlib.ExitStack
     ) -> None:
-        self._plan = plan
+        self._plan, self._players = plan, players
+        self._conditions = Conditions(plan.first, plan.seed, plan.seconds)
         self._count = min(count, plan.blocks * len(plan.lineups))
         self._sizers = [BatchSizer(_MOST_GAMES_A_TASK // plan.players) for _ in plan.lineups]
+        self.fingerprints: dict[str, str | None] = {}
+        cancelled = self._conditions.cancelled
+        self._referees = [Referee(plan, self._make, cancelled) for _ in range(self._count)]
+        for referee in self._referees:
+            stack.callback(referee.close)
+        for agent in range(len(plan.agents)):
+            self._referees[0].load((agent,))
         self._idle: queue.SimpleQueue[Referee] = queue.SimpleQueue()
-        roster = Roster(plan, players, stack)
-        for _ in range(self._count):
-            self._idle.put(Referee(roster))
-        self.fingerprints = {name: roster.fingerprints[name] for name in plan.agents}
+        for referee in self._referees:
+            referee.load()
+            self._idle.put(referee)
         self._threads = ThreadPoolExecutor(self._count)
         stack.callback(self._threads.shutdown, cancel_futures=True)
         # After a normal end, a move that is under way may finish, so that its agent can close.
-        stack.push(lambda failure, *_: roster.cancel() if failure else None)
-        stack.callback(roster.conditions.cancelled.set)
+        stack.push(lambda failure, *_: self._cancel_programs() if failure else None)
+        stack.callback(cancelled.set)
 
-    def play(self, done: Sequence[int]) -> Generator[Played, None, None]:
+    def play(self, done: Sequence[int]) -> Iterator[Played]:
         """Plays what is left, given how many blocks each line-up has done."""
         if self._count == 1:
             yield from map(self._run, self._tasks(done))
@@ -90,8 +100,23 @@ class WorkerPool:
         lineup, _, blocks = task
         referee = self._idle.get()
         try:
-            referee.prepare(lineup)
+            referee.load(self._plan.lineups[lineup])
             with self._sizers[lineup].timing(blocks):
                 return referee.play(*task)
         finally:
             self._idle.put(referee)
+
+    def _make(self, index: int, cleanup: contextlib.ExitStack) -> Contestant:
+        """Loads an agent, and warns if it has changed since it was last loaded."""
+        name = self._plan.agents[index]
+        contestant = Contestant(self._players[name], self._conditions, cleanup)
+        if self.fingerprints.setdefault(name, contestant.fingerprint) != contestant.fingerprint:
+            warnings.warn(f"{name} {CHANGED}", stacklevel=1)
+        return contestant
+
+    def _cancel_programs(self) -> None:
+        """Stops every thread's wait for a program that was started here."""
+        for referee in self._referees:
+            for each in referee.agents.copy().values():
+                if isinstance(each.agent, ProgramAgent) and each.is_named:
+                    each.agent.cancel()

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -17,19 +17,14 @@ from dab_env import SettingError
 
 
 @dataclass(frozen=True)
-class Inner:
-    rate: float = 0.1
-    anneal: bool = True
-
-
-@dataclass(frozen=True)
 class Flags:
     names: tyro.conf.Positional[tuple[str, ...]] = ()
     size: str = "5"
     max_games: int = 1
     device: Literal["cpu", "cuda"] = "cpu"
     quiet: bool = False
-    inner: Inner = field(default_factory=Inner)
+    rate: float = 0.1
+    anneal: bool = True
 
     def __post_init__(self):
         if self.max_games < 0:
@@ -37,8 +32,8 @@ class Flags:
 
 
 def test_flags_may_stand_anywhere_among_the_names():
-    flags = [["--size", "3x5"], ["--quiet"], ["--inner.no-anneal"], ["--max-games=7"]]
-    expected = Flags(("a", "b"), "3x5", 7, quiet=True, inner=Inner(anneal=False))
+    flags = [["--size", "3x5"], ["--quiet"], ["--no-anneal"], ["--max-games=7"]]
+    expected = Flags(("a", "b"), "3x5", 7, quiet=True, anneal=False)
     for places in itertools.combinations_with_replacement(range(3), len(flags)):
         slots = [[], ["a"], ["b"]]
         for place, flag in zip(places, flags, strict=True):
@@ -55,7 +50,7 @@ def test_a_name_may_start_with_a_dash():
     [
         ("a --sixe 3", "unknown flag --sixe (did you mean --size?)"),
         ("--max-games many", "--max-games takes a whole number, not 'many'"),
-        ("--inner.rate fast", "--inner.rate takes a number, not 'fast'"),
+        ("--rate fast", "--rate takes a number, not 'fast'"),
         ("--max-games=1.5", "--max-games takes a whole number, not '1.5'"),
         ("--max-games -1", "games cannot be negative"),
     ],

@@ -1,22 +1,73 @@
-"""Exams as tables."""
+"""An exam's marks, and their tables."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from rich.text import Text
 
 from dab_arena.estimates import Estimate
-from dab_arena.reports import Section, plain_text, text_table
+from dab_arena.reports import Report, Section, counted, plain_text, text_table
 from dab_env.game import Game
 from dab_env.render import board_text, status_text
 
-if TYPE_CHECKING:
-    from dab_arena.exact.exam import ExamResult, Marks, WrongAnswer
-
+FORMAT = "dots-and-boxes exam"
+VERSION = 1
 _REASONS_SHOWN = 3
 _MARKS = ("Optimal", "Win kept", "Boxes lost")
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How an agent did in some positions. A forfeit is marked as the worst line would be."""
+
+    positions: int
+    optimal_rate: Estimate
+    won_positions: int
+    """The positions that are won, and where some line would give the win away."""
+    win_kept_rate: Estimate | None
+    """The share of those in which the game is still won, or None if there are none."""
+    boxes_lost: Estimate
+    """The mean for a position."""
+
+
+@dataclass(frozen=True)
+class WrongAnswer:
+    """A line that cost boxes."""
+
+    position: int
+    """Its index in the suite, from 0."""
+    moves: list[int]
+    line: int
+    best_lines: list[int]
+    boxes_lost: int
+    gave_away_win: bool
+    phase: str
+    skill: str | None
+
+
+@dataclass(frozen=True)
+class ExamResult(Marks, Report):
+    """One agent's exam. Printing it gives the tables of `dab exam`."""
+
+    agent: str
+    size: tuple[int, int]
+    suite_version: int
+    suite_positions: int
+    seed: int
+    by_phase: dict[str, Marks]
+    by_skill: dict[str, Marks]
+    forfeits: dict[str, int]
+    """How many positions got no legal line, by reason."""
+    worst: list[WrongAnswer] = field(repr=False)
+    """The costliest lines, those that gave away a win first."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, ready for JSON."""
+        return asdict(self)
+
+    def sections(self) -> Iterable[Section]:
+        return exam_report([self])
 
 
 def exam_report(
@@ -69,8 +120,7 @@ def _forfeits(result: ExamResult) -> Section:
 
 def _wrong_answer(game: Game, wrong: WrongAnswer, ascii_only: bool) -> Section:
     kind = ", ".join(_words(name) for name in (wrong.phase, wrong.skill) if name)
-    cost = "1 box" if wrong.boxes_lost == 1 else f"{wrong.boxes_lost} boxes"
-    cost += " and the win" if wrong.gave_away_win else ""
+    cost = counted(wrong.boxes_lost, "box") + " and the win" * wrong.gave_away_win
     best = ", ".join(map(game.line_name, wrong.best_lines))
     verdict = Text(f"{game.line_name(wrong.line)} lost {cost}. Best: {best}")
     parts = board_text(game, ascii_only), status_text(game, ascii_only), verdict
