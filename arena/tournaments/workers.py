@@ -66,7 +66,7 @@ class WorkerPool:
         self._referees = [Referee(plan, self._make, cancelled) for _ in range(self._count)]
         for referee in self._referees:
             stack.callback(referee.close)
-        for agent in range(len(plan.agents)):
+        for agent in range(len(plan.agents)):  # Loading checks it, before any game is played.
             self._referees[0].load((agent,))
         self._idle: queue.SimpleQueue[Referee] = queue.SimpleQueue()
         for referee in self._referees:
