@@ -119,15 +119,36 @@ def run_tournament(
     return tally.results(fingerprints)
 
 
-def evaluate(agent: Player, against: Player = "medium", **settings: Any) -> Standing:
+def evaluate(
+    agent: Player,
+    against: Player = "medium",
+    *,
+    size: Size = 5,
+    players: int = 2,
+    games: int | None = None,
+    seed: int = 0,
+    opening: int | None = None,
+    jobs: int = 1,
+    start: str | Game | None = None,
+    reward: RewardLike = "win",
+) -> Standing:
     """How `agent` does when `against` holds every other seat. Its rating is the gap to `against`.
 
-    The settings are those of `run_tournament`, such as `size`, `players`, `games`, `seed` and
-    `reward`. It warns if either side forfeits a game.
+    The settings are those of `run_tournament`. It warns if either side forfeits a game.
     """
     name = f"the agent {display_name(agent)}"
-    entrants = {name: agent, f"the opponent {display_name(against)}": against}
-    results = run_tournament(entrants, gauntlet=True, **settings)
+    results = run_tournament(
+        {name: agent, f"the opponent {display_name(against)}": against},
+        size=size,
+        players=players,
+        games=games,
+        seed=seed,
+        opening=opening,
+        gauntlet=True,
+        jobs=jobs,
+        start=start,
+        reward=reward,
+    )
     _warn_of_forfeits(results)
     return results.standings[name]
 

@@ -35,7 +35,7 @@ CHANGES = {
     "players": (3, {"curriculum": True}),
     "reward": ("misere", {"guidance": False}),
     "minutes": (0.03, {"steps": None, "minutes": 0.002}),
-    "steps": (3000, {}),
+    "steps": (5000, {}),
     "clock": ("cpu", {}),
     "seed": (1, {}),
     "recipe": ("plain", {}),

@@ -220,7 +220,8 @@ SCRIPT = """
 import copy, sys, torch
 from dab_train import TrainConfig, sweep
 torch.manual_seed(int(sys.argv[1]))
-TEACHER, NAMES = torch.nn.Linear(2, 2), {"values", "logits", "more", "names"}
+TEACHER = torch.nn.Linear(2, 2).requires_grad_(False)
+NAMES = {"values", "logits", "more", "names"}
 class Loss:
     def __call__(self, outputs, samples):
         return len(NAMES) * TEACHER(outputs["values"]).square().mean()
