@@ -12,7 +12,7 @@ from dab_env._internal.cores import usable_cores
 
 FOLDER = Path(__file__).parent
 HELPERS = {"measure", "run"}
-LONG = {"expert", "intervals", "literature", "perfect_play", "review", "seats"}
+LONG = {"expert", "intervals", "literature", "perfect_play", "review", "rivals", "seats"}
 """Run only when they are named."""
 
 

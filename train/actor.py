@@ -84,7 +84,7 @@ class Actor:
             return answer
 
         shortcuts = self.guide if self._config.guidance else None
-        rollout = collector.play(act, plan.starts, rng, plan.priorities, shortcuts)
+        rollout = collector.play(act, plan.starts, rng, plan.priorities, shortcuts, plan.lone)
         labels = self.guide.label(rollout, policy, rng)
         samples = self.algorithm.targets(rollout, labels, rng)
 

@@ -52,10 +52,13 @@ class Actors:
         """Starts the rollout that follows from `state`."""
         config, totals = state.config, state.totals
         self.policy.load(state.acting)
-        if PAST in config.pool.members:
-            self._past.load(state.snapshots[totals.iterations % len(state.snapshots)])
         rng = np.random.default_rng([config.seed, totals.iterations, 1 + self._ranks.rank])
         plan = plan_rollout(config, totals.iterations, totals.steps, state.win_rates(), rng)
+        if PAST in config.pool.members:
+            snapshot = totals.iterations % len(state.snapshots)
+            self._past.load(state.snapshots[snapshot])
+            if state.is_response(snapshot):  # It beat a table of the policy, so it meets one again.
+                plan = plan._replace(lone=config.pool.members.index(PAST))
         self._pending = []
         shares, rngs = np.array_split(plan.starts, len(self.each)), rng.spawn(len(self.each))
         for actor, starts, own_rng in zip(self.each, shares, rngs, strict=True):

@@ -100,12 +100,15 @@ class Collector:
         rng: np.random.Generator,
         priorities: Array | None = None,
         shortcuts: Shortcuts | None = None,
+        lone: int | None = None,
     ) -> Rollout:
         """`collect` in full: `act` gets the positions themselves, and may record any arrays.
 
         Args:
             starts: For each game, how many random safe lines it starts with.
             priorities: How often to draw each opponent, unless the pool has weights.
+            lone: The place in the pool of an opponent that takes one seat, and leaves the policy
+                all the others.
         """
         batch = Batch(len(starts), self.size, self.players)
         draw_openings(batch, starts, draw_seeds(rng, len(batch)))
@@ -115,6 +118,10 @@ class Collector:
             opponents[has_opponent] = self._pool.draw(has_opponent.sum(), rng, priorities)
         # Player 0 is the policy, and the opponents follow it.
         seating = np.where(np.arange(self.players) == seats[:, None], 0, 1 + opponents[:, None])
+        if lone is not None:
+            lone_seats = (seats + rng.integers(1, self.players, size=len(batch))) % self.players
+            is_other_seat = np.arange(self.players) != lone_seats[:, None]
+            seating[is_other_seat & (opponents == lone)[:, None]] = 0
         facts: list[tuple[Array, ...]] = []
         answers: list[Mapping[str, Array]] = []
 
@@ -140,7 +147,7 @@ class Collector:
         seeds = draw_seeds(rng, len(batch) * self.lines).reshape(len(batch), self.lines)
         play_to_end(batch, choosers, seating, seeds)
         if not answers:  # On a tiny board, a game can end before the policy's first turn.
-            return self.play(act, starts, rng, priorities, shortcuts)
+            return self.play(act, starts, rng, priorities, shortcuts, lone)
         games, plies, movers, scores, symmetries = map(np.concatenate, zip(*facts, strict=True))
         return Rollout(
             games=games,

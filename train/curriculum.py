@@ -26,6 +26,8 @@ class RolloutPlan(NamedTuple):
     """For each game, how many random safe lines it starts with."""
     priorities: Array
     """How often to draw each opponent, unless the pool has weights."""
+    lone: int | None = None
+    """The place in the pool of an opponent that takes only one seat."""
 
 
 def plan_rollout(

@@ -12,7 +12,7 @@ from dab_agents import Agent
 from dab_agents.external import Forfeit
 from dab_app.cli import main
 from dab_env import SettingError
-from dab_train import TrainConfig, resume, train
+from dab_train import PPO, TrainConfig, resume, train
 from dab_train.runs.folder import load_run
 
 SHORT = dataclasses.replace(TINY_GRAPH, steps=900, self_play=0)
@@ -62,6 +62,21 @@ def test_a_league_keeps_its_ancestors_adds_a_response_each_round_and_resumes_exa
         broken = train(config, tmp_path / str(stop_at), quiet=True, callbacks=stop).folder
         resume(broken, quiet=True)
         assert_same_weights(tmp_path / "whole", broken)
+
+
+def test_a_leagues_response_takes_one_seat_and_an_ancestor_all_the_others(tmp_path):
+    seats_held = []
+
+    class Watching(PPO):
+        def targets(self, rollout, labels, rng):
+            games = range(len(rollout.ends))
+            seats_held.append({len({*rollout.movers[rollout.games == game]}) for game in games})
+            return super().targets(rollout, labels, rng)
+
+    league = {"recipe": "league", "response_steps": 300, "opponents": "past", "steps": 4000}
+    config = dataclasses.replace(TINY_GRAPH, players=3, algorithm=Watching, **league)
+    train(config, tmp_path, quiet=True)
+    assert {max(each) for each in seats_held} == {1, 2}
 
 
 class Batched(Agent):

@@ -144,6 +144,10 @@ class RunState:
         rates: Array = self.results[:, 0] / np.maximum(self.results[:, 1], 1e-9)
         return rates
 
+    def is_response(self, snapshot: int) -> bool:
+        """A league's snapshots are the run's start, and then each round's policy and response."""
+        return bool(self.config.response_steps) and snapshot > 0 and snapshot % 2 == 0
+
     def after_rollout(self, played: Experience, ranks: int) -> Self:
         """With an iteration's games counted, and ready for the next rollout."""
         totals = self.totals.plus(iterations=1, steps=played.steps)
