@@ -16,12 +16,6 @@ MATCHES = [
     ("ppo", "exact:lines=38", 5, 2, 1000),
     *[("ppo-only", against, 5, 2, 2000) for against in ("medium", "hard", "exact:lines=32")],
     *[("ppo", against, 7, 2, 1000) for against in ("medium", "hard", "exact:lines=0")],
-    *[
-        ("ppo", against, size, players, 2400)
-        for players in (3, 4)
-        for size in (3, 5, 7)
-        for against in ("medium", "hard")
-    ],
 ]
 
 

@@ -160,6 +160,7 @@ def test_a_failing_engine_forfeits_and_leaves_no_process(script, reason, tmp_pat
 
 @pytest.mark.parametrize("regroup", ["pass", "os.setpgid(0, 0)", "os.setsid()"])
 @pytest.mark.parametrize("death", ["engine.close()", "os.kill(os.getpid(), 9)"])
+@pytest.mark.slow
 def test_an_engines_children_end_with_its_user_in_any_process_group(regroup, death, tmp_path):
     pids = tmp_path / "pids"
     script = f"sleep 600 & echo $$ $! >{pids}; read _; echo 0; wait"

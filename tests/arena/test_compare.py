@@ -133,6 +133,7 @@ def test_one_run_on_either_side_gets_no_verdict(new):
     )
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_table_json_and_a_picture(tmp_path, capsys):
     flags = shlex.split("--size 3 --games 60 --against medium easy --json v.json --plot v.svg")
     assert main(["compare", "old=random", "random", "random", "[b]$x$=", *STRONG, *flags]) == 0
@@ -258,6 +259,7 @@ def test_an_unfinished_run_never_passes_for_a_finished_one():
         compare({"stopped": stopped, "whole": whole})
 
 
+@pytest.mark.slow
 def test_the_verdict_itself_says_where_budgets_differ():
     variants = {
         "old": write_runs("old"),

@@ -29,7 +29,7 @@ def slow(*values):
         # With half the steps, one run in twenty ends in a passing dip.
         (SMALL | {"steps": 80_000}, 0.8),
         # No labels here, so only PPO's own term can do the work.
-        (SMALL | {"steps": 200_000, "guidance": False}, 0.6),
+        slow(SMALL | {"steps": 200_000, "guidance": False}, 0.6),
         slow(
             {"steps": 100_000, "network": "mlp", "observation": "flat", "chain_features": True},
             0.55,
@@ -38,7 +38,7 @@ def slow(*values):
         slow(SMALL | {"steps": 80_000, "network": GRAPH_NET}, 0.75),
         slow(SMALL | {"steps": 40_000, "algorithm": "alphazero", "guidance": False}, 0.6),
         (SMALL | {"steps": 150_000, "players": 3}, 1 / 3),
-        (SMALL | {"steps": 150_000, "players": 4}, 1 / 4),
+        slow(SMALL | {"steps": 150_000, "players": 4}, 1 / 4),
     ],
     ids=["guided", "plain", "mlp", "resnet", "example", "alphazero", "three seats", "four seats"],
 )

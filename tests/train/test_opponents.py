@@ -114,6 +114,7 @@ class Hanging:
 """
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_ends_a_run_whose_opponent_hangs(tmp_path):
     (tmp_path / "hanging.py").write_text(HANGING)
     config = dataclasses.replace(

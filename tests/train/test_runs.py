@@ -258,6 +258,7 @@ def alterations(tensors, header):
         yield tensors, header | {key: value}
 
 
+@pytest.mark.slow
 def test_a_released_state_with_any_field_spoilt_is_refused(tmp_path):
     tensors, header = read_tensors(RUN_1 / "state.safetensors", "dots-and-boxes run", 1)
     for spoilt, spoilt_header in alterations(tensors, header):

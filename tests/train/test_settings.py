@@ -36,12 +36,14 @@ def resolved(**settings):
         {"algorithm": "alphazero", "schedule": "linear"},
     ],
 )
+@pytest.mark.slow
 def test_what_was_chosen_can_be_given_and_then_nothing_is_left_to_choose(settings):
     config = resolved(**settings)
     state = first_state(TrainConfig(**config.to_dict()))[0]
     assert state.config == config and state.chosen == []
 
 
+@pytest.mark.slow
 def test_a_value_that_is_given_is_kept_even_if_it_is_the_usual_one():
     usual = resolved(cores=1).to_dict()
     for name in ("actors", "learner_threads", "learning_rate", "entropy", "self_play", "games"):

@@ -47,6 +47,7 @@ def saved_at(folder):
     return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("policy.safetensors")}
 
 
+@pytest.mark.slow
 def test_a_callback_follows_each_run_here_and_can_stop_it():
     seen, agents = [], []
 

@@ -51,6 +51,7 @@ def test_a_whole_game_at_one_screen(visit, client):
     expect(page.locator("#status")).to_have_text(f"{winner} wins!")
 
 
+@pytest.mark.slow
 def test_an_online_game_with_a_computer_a_reload_and_a_killed_server(visit, command):
     ann, bo = meet_online(visit, command.url, seats=3)
     expect(button(ann, "Start")).to_be_disabled()
