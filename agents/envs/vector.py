@@ -187,11 +187,8 @@ class DotsAndBoxesVectorEnv(LearnerEnv, VectorEnv[Array, Array, Array]):
         listed = [None] * self.num_envs if seed is None else list(seed)
         if len(listed) != self.num_envs:
             raise SettingError(f"give one seed, or one for each of the {self.num_envs} games")
-        seeds = {
-            game: whole_number("seed", listed[game], 0)
-            for game in np.flatnonzero(chosen).tolist()
-            if listed[game] is not None
-        }
+        checked = [None if one is None else whole_number("seed", one, 0) for one in listed]
+        seeds = {game: one for game, one in enumerate(checked) if one is not None and chosen[game]}
         self._games.seed(seeds, self.np_random)
 
     def _finals(self, done: Array) -> dict[str, Any]:
