@@ -139,6 +139,17 @@ def settle(board: Board, state: State, chains: Chains, graph: Graph) -> tuple[in
     return boxes_before - graph.boxes, kept
 
 
+@inlined
+def edge_of_line(board: Board, chains: Chains, graph: Graph, line: int) -> int:
+    """The index of the edge that an undrawn line cuts, unless `settle` found it among captures."""
+    if chains.of_line[line] != NO_CHAIN:
+        return int(graph.size - chains.total + chains.of_line[line])
+    edge, index = board.line_boxes[line, 0] | board.line_boxes[line, 1] << 8, 0
+    while graph.edges[index] != edge:
+        index += 1
+    return index
+
+
 @kernel
 def is_free_capture(
     board: Board, state: State, chains: Chains, graph: Graph, line: int, kept: int

@@ -76,7 +76,7 @@ class TrainConfig:
     rounds: Annotated[int | None, whole(1)] = None
     """Short for the network option of this name: the graph network's rounds of messages."""
     observation: Annotated[Observation | None, choice(*get_args(Observation))] = None
-    """What the network is shown: what its class names, planes-v1 for convolutions, or planes."""
+    """What the network is shown: what its class names, planes-v2 for convolutions, or planes."""
     chain_features: Annotated[bool | None, switch] = None
     """Add safe lines, chains and loops to planes or flat."""
     augment: Annotated[bool | None, switch] = None

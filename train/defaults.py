@@ -10,6 +10,7 @@ from dab_agents.rewards import load_reward
 from dab_arena.exact.suite import SIZES as EXAM_SIZES
 from dab_env._internal.spelling import setting
 from dab_env.errors import SettingError
+from dab_env.observations import COUNTING_PLANES
 from dab_train.algorithms import find_algorithm
 from dab_train.config import ResolvedConfig, TrainConfig
 from dab_train.distributed import cores_of_rank
@@ -38,7 +39,7 @@ def resolve(given: TrainConfig, network: Network, baseline: TrainConfig | None) 
         network=spec.name if isinstance(given.network, str | None) else given.network,
         network_options=spec.options,
         observation=spec.observation,
-        chain_features=spec.chain_features or spec.observation == "planes-v1",
+        chain_features=spec.chain_features or spec.observation in COUNTING_PLANES,
     )
     _check_reward(config)
     if config.self_play != 1 and not config.opponents:

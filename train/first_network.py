@@ -14,6 +14,7 @@ from dab_agents.networks.state_dicts import read_state_dict
 from dab_agents.networks.torch_agent import default_observation
 from dab_env._internal.spelling import setting
 from dab_env.errors import SettingError
+from dab_env.observations import COUNTING_PLANES
 from dab_train.config import TrainConfig
 
 
@@ -45,9 +46,9 @@ def build_network(config: TrainConfig, seed: int, options: dict[str, Any] | None
         _, _, _, *keywords = inspect.signature(factory).parameters.values()
         options = {each.name: each.default for each in keywords} | options
     observation = config.observation or default_observation(getattr(factory, "func", factory))
-    if observation == "planes-v1" and config.chain_features is False:
+    if observation in COUNTING_PLANES and config.chain_features is False:
         raise SettingError(
-            f"planes-v1 has the chain features: give {setting('observation', 'planes')}"
+            f"{observation} has the chain features: give {setting('observation', 'planes')}"
         )
     adds_chains = bool(config.chain_features) and observation in ("planes", "flat")
     spec = NetworkSpec(name, observation, adds_chains, options)
@@ -55,12 +56,12 @@ def build_network(config: TrainConfig, seed: int, options: dict[str, Any] | None
 
 
 def _new_network(config: TrainConfig) -> Network:
-    """Convolutions count badly, so they get `planes-v1`, unless they are tied to other planes."""
+    """Convolutions count badly, so they get `planes-v2`, unless they are tied to other planes."""
     network = build_network(config, config.seed)
     is_named = config.observation or isinstance(getattr(network.module, "observation", None), str)
     if has_convolutions(network.module) and not is_named and config.chain_features is not False:
         with contextlib.suppress(SettingError):
-            return build_network(dataclasses.replace(config, observation="planes-v1"), config.seed)
+            return build_network(dataclasses.replace(config, observation="planes-v2"), config.seed)
     return network
 
 
@@ -73,7 +74,7 @@ def _as_trained(config: TrainConfig, start: Checkpoint) -> TrainConfig:
                 f"{config.init} holds the {saved.name} network, not {config.network}"
             )
         code = saved.name
-    has_chains = saved.chain_features or saved.observation == "planes-v1"
+    has_chains = saved.chain_features or saved.observation in COUNTING_PLANES
     for name, value in {"observation": saved.observation, "chain_features": has_chains}.items():
         if getattr(config, name) not in (None, value):
             raise SettingError(f"{config.init} keeps its observation: leave out {setting(name)}")

@@ -21,6 +21,7 @@ from dab_env.observations import Graphs
 FORMAT, VERSION = "dots-and-boxes onnx", 1
 TOLERANCE = 1e-4
 """Of any probability, between onnxruntime and torch."""
+_OBSERVATION_VERSIONS = {"graph": 1, "planes-v1": 1, "planes-v2": 2}
 _FREE_AXES = {
     "observations": {0: "batch"},
     **{name: {0: "nodes"} for name in ("nodes", "node_batch")},
@@ -73,7 +74,7 @@ def export_onnx(network: Network, path: AnyPath, size: tuple[int, int], players:
     _mend(program.model)
     settings = {"format": FORMAT, "version": VERSION, "rows": size[0], "cols": size[1]}
     settings |= {"players": players, "observation": spec.observation}
-    settings |= {"observation_version": int(spec.observation in ("planes-v1", "graph"))}
+    settings |= {"observation_version": _OBSERVATION_VERSIONS.get(spec.observation, 0)}
     settings["chain_features"] = str(spec.chain_features).lower()
     program.model.metadata_props.update({name: str(value) for name, value in settings.items()})
     content = program.model_proto.SerializeToString()

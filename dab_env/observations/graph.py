@@ -18,6 +18,7 @@ from dab_env.chain_graph import (
     TAKEN,
     Graph,
     cut,
+    edge_of_line,
     far_end,
     is_free_capture,
     length,
@@ -209,14 +210,6 @@ def _kind_of_cut(board: Board, chains: Chains, line: int, edge: int) -> int:
     return SINGLE if length(edge) else SAFE
 
 
-@inlined
-def _safe_edge(board: Board, graph: Graph, line: int) -> int:
-    edge, index = board.line_boxes[line, 0] | board.line_boxes[line, 1] << 8, 0
-    while graph.edges[index] != edge:
-        index += 1
-    return index
-
-
 @kernel
 def encode(board: Board, state: State, encoder: Encoder, inputs: Inputs, position: int) -> None:
     """Writes a game as `position`, which is 0 or follows the last one written."""
@@ -237,7 +230,7 @@ def encode(board: Board, state: State, encoder: Encoder, inputs: Inputs, positio
         if chain in (TAKEN, LEADS_OUT):
             kind = slot = _kind_among_captures(board, state, encoder, line, offered, kept)
         else:
-            index = _safe_edge(board, graph, line) if chain == NO_CHAIN else counts.safe + chain
+            index = edge_of_line(board, chains, graph, line)
             kind = _kind_of_cut(board, chains, line, graph.edges[index])
             slot = KINDS + 2 * chain + (kind == PAIR_END)
         if chain != NO_CHAIN:

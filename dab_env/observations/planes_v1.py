@@ -42,36 +42,43 @@ _NODE_COLUMNS = (0, 2, 3, 4, *range(10, 21))
 
 
 @functools.cache
-def _layout(size: tuple[int, int], players: int) -> tuple[Array, Array, Array]:
-    """Each line's place in a raveled plane, the columns of a move, and those of the position."""
+def cells_of_lines(size: tuple[int, int]) -> Array:
+    """Each line's place in a raveled plane."""
     rows, cols = line_cells(size)
+    cells: Array = rows * (2 * size[1] + 1) + cols
+    return cells
+
+
+@functools.cache
+def _columns(players: int) -> tuple[Array, Array]:
+    """Those of a move, and those of the position."""
     # A remainder is one-hot, and the column for 0 is left out because the others imply it.
     others = np.arange(1, players)
     of_moves = _MOVE_COLUMNS, np.add.outer(_MOVE_REMAINDERS, others)
     of_position = _POSITION_COLUMNS, np.add.outer(_POSITION_REMAINDERS, others), _LEADS - 1 + others
-    cells = rows * (2 * size[1] + 1) + cols
-    return cells, np.concatenate(of_moves, axis=None), np.concatenate(of_position, axis=None)
+    return np.concatenate(of_moves, axis=None), np.concatenate(of_position, axis=None)
 
 
 @functools.cache
 def shape(size: tuple[int, int], players: int) -> tuple[int, ...]:
     """The shape of one observation."""
     planes, *grid = observer_for(size, players, "planes", True).shape
-    _, of_moves, of_position = _layout(size, players)
+    of_moves, of_position = _columns(players)
     return planes + len(of_moves) + len(of_position) + len(_NODE_COLUMNS), *grid
 
 
-def observe(size: tuple[int, int], states: Array) -> Array:
-    """One float32 observation for each state, seen by its mover."""
+def observe(size: tuple[int, int], states: Array, spare_planes: int = 0) -> Array:
+    """One float32 observation for each state, seen by its mover, and then planes of zeros."""
     count, players = len(states), int(states["players"][0])
     observer = observer_for(size, players, "planes", True)
     binary = np.empty((count, *observer.shape), np.int8)
     observer.write(states, FROM_MOVER, binary)
-    out = np.zeros((count, *shape(size, players)), np.float32)
+    own_planes, *grid = shape(size, players)
+    out = np.zeros((count, own_planes + spare_planes, *grid), np.float32)
     out[:, : binary.shape[1]] = binary
     planes = out.reshape(count, out.shape[1], -1)
-    memory = Encoder.zeros(1), new_inputs(1)
-    _add_planes.call(board_of(*size).base, states, *memory, *_layout(size, players), planes)
+    memory, layout = (Encoder.zeros(1), new_inputs(1)), (cells_of_lines(size), *_columns(players))
+    _add_planes.call(board_of(*size).base, states, *memory, *layout, binary.shape[1], planes)
     return out
 
 
@@ -84,13 +91,13 @@ def _add_planes(
     cells: Array,
     move_columns: Array,
     position_columns: Array,
+    first_of_move: int,
     out: Array,
 ) -> None:
-    """Fills the last planes of `out`: those of moves, then of the position, then of nodes."""
+    """Fills planes of `out`: those of moves, then of the position, then of nodes."""
     board, encoder = boards[0], encoders[0]
-    first_of_node = out.shape[1] - len(_NODE_COLUMNS)
-    first_of_position = first_of_node - len(position_columns)
-    first_of_move = first_of_position - len(move_columns)
+    first_of_position = first_of_move + len(move_columns)
+    first_of_node = first_of_position + len(position_columns)
     for game in range(len(out)):
         encode(board, states[game], encoder, inputs, int64(0))
         for line in range(board.lines):

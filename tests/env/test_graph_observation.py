@@ -1,12 +1,12 @@
-"""`graph` and `planes-v1`, the observations that describe moves."""
+"""`graph`, `planes-v1` and `planes-v2`, the observations that describe moves."""
 
 import hashlib
 
 import numpy as np
 import pytest
-from brute_force import position
+from brute_force import line_values, position
 
-from dab_env import Batch, Game, SettingError, symmetries
+from dab_env import Batch, Game, SettingError, line_cells, symmetries
 
 
 def games_of(size, players):
@@ -52,8 +52,51 @@ def test_planes_v1_start_with_the_chain_planes_and_turn_with_the_board(players):
     assert (mirrored.observe("planes-v1") == planes[..., ::-1]).all()
 
 
+@pytest.mark.parametrize(("size", "players"), [((1, 1), 2), ((3, 4), 3), ((5, 5), 4)])
+def test_planes_v2_add_to_planes_v1_once_few_safe_lines_are_left(size, players):
+    games = games_of(size, players)
+    planes, earlier = (Batch.of(*games).observe(each) for each in ("planes-v2", "planes-v1"))
+    assert (planes[:, : earlier.shape[1]] == earlier).all()
+    for game, own in zip(games, planes, strict=True):
+        assert (own == Batch.of(game).observe("planes-v2")[0]).all()
+    assert planes[:, earlier.shape[1] :].any()
+    assert size == (1, 1) or not planes[0, earlier.shape[1] :].any()
+
+
+def test_a_playout_is_exact_where_only_separate_chains_are_left():
+    (rows, cols), found = line_cells((2, 4)), 0
+    for seed in range(1500):
+        game = position((2, 4), 6 + seed % 6, seed, careful=seed % 2)
+        graph = Batch.of(game).observe("graph")
+        kinds = graph.moves[graph.move_of_line[0], :10].argmax(1)
+        if len(graph.nodes) or graph.positions[0, 51]:  # a junction or a loop
+            continue
+        best, leads, signs = Batch.of(game).observe("planes-v2")[0, 75:78, rows, cols].T * 8
+        values, lead = line_values(game), np.diff(game.scores)[0] * (2 * game.to_move - 1)
+        if len({kinds[line] for line in values} & {6, 7, 8, 9}) == 0:  # nothing is on offer
+            assert best[0] == lead + max(values.values())
+            for line in (line for line in values if kinds[line] != 3):  # not a pair's end
+                assert leads[line] == lead + values[line] and signs[line] == 8 * np.sign(
+                    leads[line]
+                )
+        assert leads[list(values)].max() == lead + max(values.values())
+        found += 1
+    assert found > 100
+
+
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_a_playout_says_who_opens_the_first_long_piece_and_what_it_is_worth(players):
+    game = Game((1, 7), players, moves=range(14))  # one chain of seven boxes, between two walls
+    game.undo(), game.undo()  # and without the wall below its last two, which are junctions
+    rows, cols = line_cells((1, 7))
+    control, *openers = Batch.of(game).observe("planes-v2")[0, -1 - players :, rows, cols].T
+    assert np.argmax(openers, 0)[[14, 12]].tolist() == [0, 2 % players]
+    assert control[12] == 7 / 8
+
+
 @pytest.mark.parametrize(
-    ("observation", "digest"), [("graph", "ce3f1a2faee2"), ("planes-v1", "4b8b04ab8948")]
+    ("observation", "digest"),
+    [("graph", "ce3f1a2faee2"), ("planes-v1", "4b8b04ab8948"), ("planes-v2", "07f1dca00b94")],
 )
 def test_the_features_are_frozen(observation, digest):
     moves = [23 * ply % 40 for ply in range(40)]
@@ -62,7 +105,7 @@ def test_the_features_are_frozen(observation, digest):
     assert hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()[:12] == digest
 
 
-@pytest.mark.parametrize("observation", ["graph", "planes-v1"])
+@pytest.mark.parametrize("observation", ["graph", "planes-v1", "planes-v2"])
 @pytest.mark.parametrize("settings", [{"chain_features": True}, {"seats": 1}])
 def test_what_they_cannot_obey_is_refused(observation, settings):
     with pytest.raises(SettingError, match=next(iter(settings))):

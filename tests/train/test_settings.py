@@ -89,7 +89,7 @@ def test_convolutions_are_shown_the_planes_that_count_unless_they_cannot_take_th
     def tied(shape, lines, players):
         return find_code(TOWER)((7, *shape[1:]), lines, players)
 
-    assert resolved(network=TOWER).observation == "planes-v1"
+    assert resolved(network=TOWER).observation == "planes-v2"
     assert resolved(network=tied).observation == "planes"
     assert resolved(network=TOWER, chain_features=False).observation == "planes"
 
