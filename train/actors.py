@@ -1,8 +1,6 @@
 """A run's actors: threads that share each rollout, on every rank."""
 
 import contextlib
-import os
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -21,8 +19,6 @@ from dab_train.curriculum import plan_rollout
 from dab_train.distributed import Ranks
 from dab_train.runs.state import RunState
 
-NICENESS = 5
-"""Actors run at a lower priority, so that their work fills the gaps that the learner leaves."""
 _SECONDS_TO_STOP = 1
 
 
@@ -90,8 +86,6 @@ def _in_thread(play: Callable[[], Experience]) -> Future[Experience]:
 
     def run() -> None:
         try:
-            if sys.platform == "linux":  # elsewhere it would slow the whole process
-                os.nice(NICENESS)
             future.set_result(play())
         except BaseException as error:
             future.set_exception(error)

@@ -88,8 +88,10 @@ def _suitable_recipe(given: TrainConfig, network: Network) -> str:
     if given.players > 2:
         return "multiplayer"
     if given.guidance is False:
-        searches = given.algorithm and "sims" in find_algorithm(given.algorithm).settings
-        return "alphazero" if searches else "plain"
+        settings = find_algorithm(given.algorithm or "ppo").settings
+        if "sims" in settings:
+            return "alphazero"
+        return "plain-timed" if "clip" in settings and given.steps is None else "plain"
     return "tower" if has_convolutions(network.module) else "guided"
 
 

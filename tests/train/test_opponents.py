@@ -1,5 +1,4 @@
 import dataclasses
-import os
 import signal
 import subprocess
 import sys
@@ -131,16 +130,3 @@ def test_a_second_ctrl_c_ends_a_run_whose_opponent_hangs(tmp_path):
         finally:
             process.kill()
     assert load_run(tmp_path / "run").totals.iterations > 0
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives each thread a priority")
-def test_actors_give_way_to_the_learner_and_the_caller_keeps_its_priority(tmp_path):
-    before, seen = os.nice(0), []
-
-    class Opponent:
-        def choose(self, game):
-            seen.append(os.nice(0))
-            return game.legal_moves()[0]
-
-    train(dataclasses.replace(SHORT, opponents=[Opponent()]), tmp_path / "run", quiet=True)
-    assert os.nice(0) == before and (seen[-1] > before or before == 19)

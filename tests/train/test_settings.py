@@ -69,7 +69,8 @@ TOWER = f"py:{Path(__file__).parents[2] / 'examples/tower.py'}:Tower"
     [
         ({}, "guided"),
         ({"network": TOWER}, "tower"),
-        ({"guidance": False}, "plain"),
+        ({"guidance": False}, "plain-timed"),
+        ({"guidance": False, "steps": 1}, "plain"),
         ({"guidance": False, "algorithm": "alphazero"}, "alphazero"),
         ({"guidance": False, "algorithm": AlphaZero}, "alphazero"),
         ({"players": 4}, "multiplayer"),
@@ -78,8 +79,8 @@ TOWER = f"py:{Path(__file__).parents[2] / 'examples/tower.py'}:Tower"
     ],
 )
 def test_a_run_picks_one_recipe_and_takes_its_settings_from_that_file_alone(settings, recipe):
-    config = resolved(**settings, steps=1)
-    assert config.recipe == recipe and config == resolved(**settings, steps=1, recipe=recipe)
+    config = resolved(**settings)
+    assert config.recipe == recipe and config == resolved(**settings, recipe=recipe)
     in_file = tomllib.loads((recipes.FOLDER / f"{recipe}.toml").read_text())
     found = {name: value for name, value in config.to_dict().items() if value is not None}
     assert all(found[name] == in_file[name] for name in in_file.keys() & found.keys() - {*settings})
