@@ -1,9 +1,9 @@
 """`planes-v2`: the planes of `planes-v1`, and then the counts as they would stand at the end.
 
 Chains join as the game goes on, and a convolution cannot follow them to see how many there will be.
-So each line also carries the counts of one playout, in which it is drawn and then the shortest
-piece is always opened. Of equal pieces the playout opens the first, so these planes, unlike the
-others, may change when the board is turned. They are 0 while more than 16 safe lines are left.
+So each line also carries the counts of a playout, in which it is drawn and then the shortest piece
+is always opened. There is a playout for each symmetry of the board, which decides between equal
+pieces, and the planes hold their mean. They are 0 while more than 16 safe lines are left.
 
 The added planes, in order. Boxes are in eighths, and counted as if the rivals were one player.
 
@@ -13,23 +13,30 @@ The added planes, in order. Boxes are in eighths, and counted as if the rivals w
 - `players` by line: 1 for the seat that opens that piece, counted from the mover.
 """
 
+import functools
+
 import numpy as np
 
 from dab_env._internal.jit import Array, DirectKernel, inlined, int64, kernel
 from dab_env._internal.structs import Struct, field
 from dab_env.chain_graph import (
     LEADS_OUT,
+    NODES,
     TAKEN,
     Graph,
     cut,
     edge_of_line,
+    far_end,
     handback,
     length,
+    make_edge,
+    near_end,
     settle,
 )
 from dab_env.chains import Chains
-from dab_env.geometry import MAX_LINES, board_of
+from dab_env.geometry import MAX_LINES, Board, board_of
 from dab_env.observations import planes_v1
+from dab_env.observations.symmetry import box_symmetries
 from dab_env.rules import State, fewest_open_sides
 
 _MOST_SAFE_LINES = 16
@@ -63,40 +70,60 @@ def observe(size: tuple[int, int], states: Array) -> Array:
     added = _OPENER + int(states["players"][0])
     out = planes_v1.observe(size, states, spare_planes=added)
     planes, cells = out.reshape(*out.shape[:2], -1), planes_v1.cells_of_lines(size)
-    _add_planes.call(board_of(*size).base, states, _Memory.zeros(1), cells, planes)
+    _add_planes.call(board_of(*size).base, states, _Memory.zeros(1), _orders(size), cells, planes)
+    out[:, -added:] /= len(_orders(size))
     return out
 
 
+@functools.cache
+def _orders(size: tuple[int, int]) -> Array:
+    """For each symmetry of the board, every node's place in the order that breaks ties."""
+    boxes = box_symmetries(size)
+    orders = np.tile(np.arange(NODES), (len(boxes), 1))
+    orders[:, : boxes.shape[1]] = boxes
+    return orders
+
+
 @DirectKernel
-def _add_planes(boards: Array, states: Array, memories: Array, cells: Array, out: Array) -> None:
+def _add_planes(
+    boards: Array, states: Array, memories: Array, orders: Array, cells: Array, out: Array
+) -> None:
     board, memory = boards[0], memories[0]
-    chains, graph = memory.chains, memory.graph
     for game in range(len(out)):
         state = states[game]
-        offered, kept = settle(board, state, chains, graph)
-        if graph.size - chains.total > _MOST_SAFE_LINES:
+        offered, kept = settle(board, state, memory.chains, memory.graph)
+        if memory.graph.size - memory.chains.total <= _MOST_SAFE_LINES:
+            planes = out[game, out.shape[1] - _OPENER - state.players :]
+            for order in orders:
+                for edge in range(memory.graph.size):
+                    _play_out(memory, int64(edge), order)
+                _add_counts(board, state, memory, _lead(state) + offered, kept, cells, planes)
+
+
+@inlined
+def _add_counts(
+    board: Board, state: State, memory: _Memory, lead: int, kept: int, cells: Array, planes: Array
+) -> None:
+    """Adds those of the latest playouts. `lead` includes the boxes on offer."""
+    best_gain = -memory.graph.boxes
+    for edge in range(memory.graph.size):
+        best_gain = max(best_gain, memory.gains[edge])
+    for cell in range(planes.shape[1]):
+        planes[_BEST_LEAD, cell] += (lead + best_gain) / 8
+    for line in range(board.lines):
+        if state.drawn[line]:
             continue
-        lead, best_gain = _lead(state) + offered, -graph.boxes
-        for edge in range(graph.size):
-            _play_out(memory, int64(edge))
-            best_gain = max(best_gain, memory.gains[edge])
-        planes = out[game, out.shape[1] - _OPENER - state.players :]
-        for cell in range(out.shape[2]):
-            planes[_BEST_LEAD, cell] = (lead + best_gain) / 8
-        for line in range(board.lines):
-            if state.drawn[line]:
-                continue
-            if chains.of_line[line] in (TAKEN, LEADS_OUT):
-                is_capture = fewest_open_sides(board, state, line) == 1
-                gain = best_gain if is_capture else -2 * kept - best_gain
-            else:
-                edge = edge_of_line(board, chains, graph, line)
-                gain = memory.gains[edge]
-                planes[_CONTROL, cells[line]] = memory.control[edge] / 8
-                if memory.first_long[edge] != _NO_LONG_PIECE:
-                    planes[_OPENER + memory.first_long[edge] % state.players, cells[line]] = 1
-            planes[_LEAD, cells[line]] = (lead + gain) / 8
-            planes[_SIGN, cells[line]] = np.sign(lead + gain)
+        if memory.chains.of_line[line] in (TAKEN, LEADS_OUT):
+            is_capture = fewest_open_sides(board, state, line) == 1
+            gain = best_gain if is_capture else -2 * kept - best_gain
+        else:
+            edge = edge_of_line(board, memory.chains, memory.graph, line)
+            gain = memory.gains[edge]
+            planes[_CONTROL, cells[line]] += memory.control[edge] / 8
+            if memory.first_long[edge] != _NO_LONG_PIECE:
+                planes[_OPENER + memory.first_long[edge] % state.players, cells[line]] += 1
+        planes[_LEAD, cells[line]] += (lead + gain) / 8
+        planes[_SIGN, cells[line]] += np.sign(lead + gain)
 
 
 @inlined
@@ -108,17 +135,26 @@ def _lead(state: State) -> int:
     return int(state.scores[state.to_move] - rival)
 
 
+@inlined
+def _shortest(graph: Graph, order: Array) -> int:
+    """The index of the shortest edge, and among equals of the one whose ends come first."""
+    least = 1 << 62
+    for index in range(graph.size):
+        edge = int(graph.edges[index])
+        renamed = make_edge(order[near_end(edge)], order[far_end(edge)], length(edge))
+        least = min(least, renamed << 16 | index)
+    return least & 0xFFFF
+
+
 @kernel
-def _play_out(memory: _Memory, first: int) -> None:
+def _play_out(memory: _Memory, first: int, order: Array) -> None:
     """Cuts the edge `first`, and then always the shortest. Records the counts under `first`."""
     graph, after, spare, edge, moves = memory.graph, memory.earlier, memory.later, first, 0
     while graph.size:
         memory.handbacks[moves] = handback(int(graph.edges[edge]))
         memory.taken[moves] = cut(graph, edge, after)
-        graph, after, spare, edge, moves = after, spare, after, 0, moves + 1
-        for other in range(graph.size):
-            if length(int(graph.edges[other])) < length(int(graph.edges[edge])):
-                edge = other
+        graph, after, spare, moves = after, spare, after, moves + 1
+        edge = _shortest(graph, order)
 
     gain, memory.control[first], memory.first_long[first] = 0, 0, _NO_LONG_PIECE
     for move in range(moves - 1, -1, -1):  # `gain` is the net of the player who makes that move

@@ -43,13 +43,14 @@ def test_junctions_are_joined_by_safe_lines_and_by_chains():
     assert graph.move_of_line[0, 10] == chain and graph.move_ends[chain].tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("name", ["planes-v1", "planes-v2"])
 @pytest.mark.parametrize("players", [2, 4])
-def test_planes_v1_start_with_the_chain_planes_and_turn_with_the_board(players):
+def test_planes_that_count_start_with_the_chain_planes_and_turn_with_the_board(players, name):
     games = games_of((4, 4), players)
-    planes, binary = Batch.of(*games).observe("planes-v1"), Batch.of(*games).observe("planes", True)
+    planes, binary = Batch.of(*games).observe(name), Batch.of(*games).observe("planes", True)
     assert planes.dtype == np.float32 and (planes[:, : binary.shape[1]] == binary).all()
     mirrored = Batch.of(*(Game(4, players, symmetries(4)[1][game.moves]) for game in games))
-    assert (mirrored.observe("planes-v1") == planes[..., ::-1]).all()
+    assert (mirrored.observe(name) == planes[..., ::-1]).all()
 
 
 @pytest.mark.parametrize(("size", "players"), [((1, 1), 2), ((3, 4), 3), ((5, 5), 4)])
@@ -96,7 +97,7 @@ def test_a_playout_says_who_opens_the_first_long_piece_and_what_it_is_worth(play
 
 @pytest.mark.parametrize(
     ("observation", "digest"),
-    [("graph", "ce3f1a2faee2"), ("planes-v1", "4b8b04ab8948"), ("planes-v2", "07f1dca00b94")],
+    [("graph", "ce3f1a2faee2"), ("planes-v1", "4b8b04ab8948"), ("planes-v2", "be73ce600c3f")],
 )
 def test_the_features_are_frozen(observation, digest):
     moves = [23 * ply % 40 for ply in range(40)]
