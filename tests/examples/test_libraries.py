@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import re
 import subprocess
 import sys
@@ -23,7 +22,6 @@ def run_example(name, *arguments, folder):
     return subprocess.run(
         [sys.executable, EXAMPLES / name, "--size", "2", *arguments],
         cwd=folder,
-        env={**os.environ, "OMP_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
     )
